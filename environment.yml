@@ -6,6 +6,7 @@ dependencies:
   - python=3.12
   - qgis=3.44
   # runtime
+  - charset-normalizer>=3
   - jinja2>=3.1
   - laspy>=2.5
   - lazrs-python>=0.6
@@ -15,23 +16,32 @@ dependencies:
   - onnx>=1.16
   - onnxruntime>=1.18
   - openpyxl>=3.1
+  - packaging>=23
   - pandas>=2.1
   - platformdirs>=4
   - pyogrio>=0.9
   - pyproj>=3.6
+  - pystac-client>=0.8
+  - python-calamine>=0.3
   - rasterio>=1.4
   - scikit-learn>=1.5
   - scipy>=1.11
   - shap>=0.46
   - shapely>=2.0
   - threadpoolctl>=3.5
+  # optional extras of the Python API
   - distributed>=2024.8
+  - geopandas-base>=1.0
+  - xarray>=2024.1
   # tests and checks
   - bandit
   - hypothesis
   - mypy
+  - odfpy
   - pip
   - pytest
   - pytest-xdist
   - python-build
+  - rioxarray
   - ruff
+  - xlwt

@@ -1,4 +1,4 @@
-from .base import Algorithm, Group, Number, PointClouds, Raster, RasterOutput
+from .base import Algorithm, Group, Number, PointClouds, Raster, RasterDestination
 from .shared import HEIGHT_UNIT, THREADS
 
 
@@ -23,7 +23,7 @@ class Canopy(Algorithm):
         Raster("DEM", "Elevation model", "Heights of the bare ground, for the surface model."),
         HEIGHT_UNIT,
         THREADS,
-        RasterOutput(
+        RasterDestination(
             "OUTPUT",
             "Canopy",
             "The bands ground, surface, canopy_height and gap_fraction.",

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from .base import Algorithm, Group, Raster, RasterOutput, Text
+from .base import Algorithm, Group, Raster, RasterDestination, Text
 from .shared import SENSOR, THREADS
 
 
@@ -27,5 +27,5 @@ class Change(Algorithm):
             advanced=True,
         ),
         THREADS,
-        RasterOutput("OUTPUT", "Change", "The band change_magnitude.", required=True),
+        RasterDestination("OUTPUT", "Change", "The band change_magnitude.", required=True),
     )

@@ -1,8 +1,8 @@
-from .base import Algorithm, Group, RasterOutput, Rasters
+from .base import Algorithm, Group, RasterDestination, Rasters
 from .shared import SENSOR, THREADS
 
 
-class Composite(Algorithm):
+class CompositeScenes(Algorithm):
     title = "Composite of scenes"
     section = Group.COVARIATES
     keywords = "Landsat, Sentinel-2, satellite, median, cloud mask, mosaic, reflectance"
@@ -24,7 +24,7 @@ class Composite(Algorithm):
         ),
         SENSOR,
         THREADS,
-        RasterOutput(
+        RasterDestination(
             "OUTPUT", "Composite", "The median of each band, and clear_count.", required=True
         ),
     )

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from ..samples.options import DESIGN_METHODS
-from .base import Algorithm, Choice, Features, Group, Integer, Raster, TableOutput
+from .base import Algorithm, Choice, FeatureSource, Group, Integer, Raster, TableOutput
 from .shared import COVARIATES, KINDS, MASK, REPORT, SEED, THREADS, labelled
 
 
@@ -27,7 +27,7 @@ class DesignSampling(Algorithm):
             default="clhs",
         ),
         replace(MASK, label="Area to sample", help="Polygons or a raster. No point lies outside."),
-        Features(
+        FeatureSource(
             "EXISTING",
             "Existing samples",
             "The Latin hypercube fills the gaps that these leave.",

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from .base import Algorithm, Features, Group, RasterOutput
+from .base import Algorithm, FeatureSource, Group, RasterDestination
 from .shared import GRID, THREADS
 
 
@@ -13,7 +13,7 @@ class Distance(Algorithm):
         "Features outside the grid count too."
     )
     parameters = (
-        Features(
+        FeatureSource(
             "FEATURES",
             "Features",
             "Points, lines or polygons, in any CRS.",
@@ -22,7 +22,7 @@ class Distance(Algorithm):
         ),
         replace(GRID, help="A raster whose cells to use.", required=True, advanced=False),
         THREADS,
-        RasterOutput(
+        RasterDestination(
             "OUTPUT", "Distance", "One band, named distance_ and the layer's name.", required=True
         ),
     )

@@ -1,8 +1,8 @@
-from .base import Algorithm, Group, Integer, RasterOutput, Rasters
+from .base import Algorithm, Group, Integer, RasterDestination, Rasters
 from .shared import THREADS
 
 
-class Ensemble(Algorithm):
+class CombineMaps(Algorithm):
     title = "Combine maps"
     section = Group.MAPS
     keywords = "ensemble, mean, average, spread, standard deviation, deciles, agreement"
@@ -21,10 +21,10 @@ class Ensemble(Algorithm):
             advanced=True,
         ),
         THREADS,
-        RasterOutput("MEAN", "Mean", "The members' mean.", required=True),
-        RasterOutput("SPREAD", "Spread", "The members' standard deviation.", suggested=True),
-        RasterOutput("DECILES", "Deciles", "Each member's rank from 1 up, a band per member."),
-        RasterOutput(
+        RasterDestination("MEAN", "Mean", "The members' mean.", required=True),
+        RasterDestination("SPREAD", "Spread", "The members' standard deviation.", suggested=True),
+        RasterDestination("DECILES", "Deciles", "Each member's rank from 1 up, a band per member."),
+        RasterDestination(
             "DECILE_SPREAD",
             "Spread of the deciles",
             "The standard deviation of the members' ranks.",

@@ -1,4 +1,4 @@
-from .base import Algorithm, Group, Integer, RasterOutput, TableOutput, Text
+from .base import Algorithm, Group, Integer, RasterDestination, TableOutput, Text
 from .shared import MASK, MODEL, MODEL_COVARIATES, REPORT, SCHEDULER, THREADS
 
 
@@ -38,14 +38,14 @@ class Explain(Algorithm):
         ),
         SCHEDULER,
         THREADS,
-        RasterOutput(
+        RasterDestination(
             "SHAP",
             "SHAP values",
             "A band per covariate, then the baseline and the adjustment. They add up to the "
             "prediction, or to its logarithm under a log transform.",
             required=True,
         ),
-        RasterOutput(
+        RasterDestination(
             "DOMINANT",
             "Dominant covariate",
             "The covariate with the largest effect in each cell.",

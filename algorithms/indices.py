@@ -1,5 +1,5 @@
 from ..covariates.spectral.names import INDICES
-from .base import Algorithm, BandNumber, Choices, Group, Raster, RasterOutput
+from .base import Algorithm, BandNumber, Group, MultipleChoice, Raster, RasterDestination
 from .shared import SENSOR, THREADS
 
 _BANDS = {
@@ -20,7 +20,7 @@ class Indices(Algorithm):
     parameters = (
         Raster("INPUT", "Image", "Surface reflectance, such as a composite.", required=True),
         SENSOR,
-        Choices(
+        MultipleChoice(
             "INDICES",
             "Indices",
             "None chosen: all that the image's bands allow.",
@@ -33,5 +33,5 @@ class Indices(Algorithm):
             for name, label in _BANDS.items()
         ),
         THREADS,
-        RasterOutput("OUTPUT", "Indices", "A named band per index.", required=True),
+        RasterDestination("OUTPUT", "Indices", "A named band per index.", required=True),
     )

@@ -1,4 +1,4 @@
-from .base import Algorithm, Group, RasterOutput, Text
+from .base import Algorithm, Group, RasterDestination, Text
 from .shared import COVARIATES, KINDS, THREADS
 
 
@@ -21,5 +21,5 @@ class Multiscale(Algorithm):
         ),
         *KINDS,
         THREADS,
-        RasterOutput("OUTPUT", "Multiscale", "Bands such as slope_mean3.", required=True),
+        RasterDestination("OUTPUT", "Multiscale", "Bands such as slope_mean3.", required=True),
     )

@@ -1,4 +1,4 @@
-from .base import Algorithm, Extent, Group, Number, RasterOutput
+from .base import Algorithm, Extent, Group, Number, RasterDestination
 from .shared import LEVEL, MASK, MODEL, MODEL_COVARIATES, SCHEDULER, THREADS
 
 
@@ -24,19 +24,19 @@ class Predict(Algorithm):
         ),
         SCHEDULER,
         THREADS,
-        RasterOutput(
+        RasterDestination(
             "OUTPUT",
             "Prediction",
             "The amount; or the class, numbered from 1 in sorted order, with its label.",
             required=True,
         ),
-        RasterOutput("PROBABILITY", "Probability", "For classes: a band per class."),
-        RasterOutput("INTERVAL", "Interval", "For amounts: the bands lower, upper and width."),
-        RasterOutput(
+        RasterDestination("PROBABILITY", "Probability", "For classes: a band per class."),
+        RasterDestination("INTERVAL", "Interval", "For amounts: the bands lower, upper and width."),
+        RasterDestination(
             "EXCEEDANCE", "Exceedance", "For amounts: the chance of exceeding the threshold."
         ),
-        RasterOutput("MEMBERS", "Members", "Each learner's own map, a band each."),
-        RasterOutput(
+        RasterDestination("MEMBERS", "Members", "Each learner's own map, a band each."),
+        RasterDestination(
             "APPLICABILITY",
             "Applicability",
             "How unlike the samples each cell is, and whether the model's scores hold there.",

@@ -1,4 +1,4 @@
-from .base import Algorithm, Crs, Features, Group, TableOutput, Text
+from .base import Algorithm, Crs, FeatureSource, Group, TableOutput, Text
 from .shared import REJECTED
 
 
@@ -13,7 +13,7 @@ class PrepareSamples(Algorithm):
         "for the header."
     )
     parameters = (
-        Features("INPUT", "Table", "A CSV or XLSX file, or a layer.", required=True),
+        FeatureSource("INPUT", "Table", "A CSV or XLSX file, or a layer.", required=True),
         Text("X_FIELD", "X or longitude", "The field's name. Empty: found by its usual names."),
         Text("Y_FIELD", "Y or latitude", "The field's name. Empty: found by its usual names."),
         Crs(

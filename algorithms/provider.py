@@ -1,15 +1,24 @@
 """The Processing provider."""
 
+import pkgutil
 from importlib import import_module
+from pathlib import Path
 
 from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from .. import __version__, jobs
+from .. import __version__
 from .base import Algorithm
 from .base.resources import icon_path, libraries
 from .installlibraries import InstallLibraries
 from .workflows import Workflow, workflow_files
+
+_NO_TOOLS = ("base", "installlibraries", "provider", "shared", "workflows")
+TOOLS = [
+    module.name
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if module.name not in _NO_TOOLS
+]
 
 
 def tool(name: str) -> Algorithm:
@@ -49,7 +58,7 @@ class Provider(QgsProcessingProvider):
         return "tif"
 
     def loadAlgorithms(self) -> None:
-        for name in jobs.__all__:
+        for name in TOOLS:
             self.addAlgorithm(tool(name))
         for file in workflow_files():
             self.addAlgorithm(Workflow(file))

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from .base import Algorithm, Group, RasterOutput, TableOutput
+from .base import Algorithm, Group, RasterDestination, TableOutput
 from .shared import COVARIATES, GROUP_FIELD, KINDS, REPORT, SAMPLES, SEED, TARGET, TASK, THREADS
 
 
@@ -22,7 +22,7 @@ class SelectCovariates(Algorithm):
         GROUP_FIELD,
         SEED,
         THREADS,
-        RasterOutput("OUTPUT", "Selected covariates", "A stack of those kept.", required=True),
+        RasterDestination("OUTPUT", "Selected covariates", "A stack of those kept.", required=True),
         TableOutput(
             "RANKING", "Ranking", "Each covariate's rank, importance and whether it is kept."
         ),

@@ -9,7 +9,7 @@ from ..samples.options import TASKS
 from .base import (
     Area,
     Choice,
-    Features,
+    FeatureSource,
     Field,
     File,
     FileOutput,
@@ -29,7 +29,7 @@ def labelled(names: Iterable[str], *labels: str) -> dict[str, str]:
     return dict(zip(names, labels, strict=True))
 
 
-SAMPLES = Features(
+SAMPLES = FeatureSource(
     "SAMPLES", "Samples", "Points with measured values, in any CRS.", shape="Point", required=True
 )
 TARGET = Field(
@@ -146,7 +146,7 @@ PROFILE_FIELDS = (
         required=True,
     ),
 )
-HORIZONS = Features(
+HORIZONS = FeatureSource(
     "INPUT", "Horizons", "A layer or table with a row per horizon, in any order.", required=True
 )
 LEVEL = Number(

@@ -1,8 +1,8 @@
-from .base import Algorithm, Group, RasterOutput
+from .base import Algorithm, Group, RasterDestination
 from .shared import COVARIATES, GRID, KINDS, MASK, THREADS
 
 
-class Stack(Algorithm):
+class StackCovariates(Algorithm):
     title = "Stack covariates"
     section = Group.COVARIATES
     keywords = "stack, align, resample, merge, grid, multiband"
@@ -18,5 +18,5 @@ class Stack(Algorithm):
         *KINDS,
         GRID,
         THREADS,
-        RasterOutput("OUTPUT", "Stack", "A named band per covariate.", required=True),
+        RasterDestination("OUTPUT", "Stack", "A named band per covariate.", required=True),
     )

@@ -1,4 +1,4 @@
-from .base import Algorithm, Features, Group, TableOutput
+from .base import Algorithm, FeatureSource, Group, TableOutput
 from .shared import LEVEL, MASK, MODEL, MODEL_COVARIATES, THREADS
 
 
@@ -14,7 +14,7 @@ class SummarizeZones(Algorithm):
     parameters = (
         MODEL,
         MODEL_COVARIATES,
-        Features("ZONES", "Zones", "Polygons, in any CRS.", shape="Polygon", required=True),
+        FeatureSource("ZONES", "Zones", "Polygons, in any CRS.", shape="Polygon", required=True),
         MASK,
         LEVEL,
         THREADS,

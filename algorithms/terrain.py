@@ -1,5 +1,5 @@
 from ..covariates.terrain.attributes import ATTRIBUTES
-from .base import Algorithm, Choices, Group, Number, Raster, RasterOutput
+from .base import Algorithm, Group, MultipleChoice, Number, Raster, RasterDestination
 from .shared import HEIGHT_UNIT, THREADS
 
 
@@ -14,7 +14,7 @@ class Terrain(Algorithm):
     )
     parameters = (
         Raster("DEM", "Elevation model", "Heights of the bare ground.", required=True),
-        Choices(
+        MultipleChoice(
             "ATTRIBUTES",
             "Attributes",
             "The bands to write. None chosen: all.",
@@ -35,5 +35,5 @@ class Terrain(Algorithm):
         ),
         HEIGHT_UNIT,
         THREADS,
-        RasterOutput("OUTPUT", "Terrain", "A named band per attribute.", required=True),
+        RasterDestination("OUTPUT", "Terrain", "A named band per attribute.", required=True),
     )

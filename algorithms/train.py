@@ -1,15 +1,15 @@
 from dataclasses import replace
 
-from ..models.learners import LEARNERS
+from ..models.learners.registry import LEARNERS
 from ..models.recipes import SWITCHES, VALIDATIONS
 from .base import (
     Algorithm,
     Choice,
-    Choices,
     Field,
     FileOutput,
     Group,
     Integer,
+    MultipleChoice,
     Number,
     TableOutput,
     Text,
@@ -137,7 +137,7 @@ class Train(Algorithm):
         TARGET,
         COVARIATES,
         RECIPE,
-        Choices(
+        MultipleChoice(
             "LEARNERS",
             "Learners",
             "Used in place of the recipe's.",

@@ -16,12 +16,12 @@ from sklearn.metrics import r2_score
 from scorpan.core.blas import single_threaded_blas
 from scorpan.core.feedback import LOGGED
 from scorpan.core.run import Run
-from scorpan.models.features import Features
+from scorpan.models.learners.features import Features
 from scorpan.models.plan import make_plan
 from scorpan.models.recipes import RECIPES
 from scorpan.models.response import Response
 from scorpan.models.training import train_model
-from scorpan.models.validation import Folds
+from scorpan.models.validation.folds import Folds
 
 SETS = {"amounts": tasks.AMOUNTS, "classes": tasks.CLASSES, "others": tasks.OTHER_AMOUNTS}
 TREES = 500

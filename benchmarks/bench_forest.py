@@ -7,12 +7,12 @@ from harness import Row, run_r, seconds
 from scipy.ndimage import gaussian_filter
 from sklearn import ensemble
 
+from scorpan.core.cells import Cells
 from scorpan.core.run import Run
 from scorpan.jobs.predict import predict
 from scorpan.jobs.train import train
-from scorpan.models.cells import Cells
-from scorpan.models.features import Features
-from scorpan.models.forest.learners import ExtraTrees, RandomForest
+from scorpan.models.learners.features import Features
+from scorpan.models.learners.forest.learners import ExtraTrees, RandomForest
 from scorpan.rasters.writer import CREATION_OPTIONS
 from scorpan.tests.support.files import write_raster, write_samples
 from scorpan.tests.support.forests import fit, from_scikit_learn

@@ -40,7 +40,7 @@ def cases(folder, side, sites, thousands):
     horizons |= {"TOP_FIELD": "top", "BOTTOM_FIELD": "bottom", "OUTPUT": out / "points.gpkg"}
     raster, report = {"OUTPUT": out / "raster.tif"}, {"REPORT": out / "report.html"}
     landsat = {"SENSOR": SENSORS.index("landsat_8_9")}
-    spreads = {name: out / f"{name}.tif" for name in ("MEAN", "SPREAD", "DECILES", "DECILE_SPREAD")}
+    sds = {name: out / f"{name}.tif" for name in ("MEAN", "SPREAD", "DECILES", "DECILE_SPREAD")}
     tools = {
         "preparesamples": {"INPUT": horizons["INPUT"], "CRS": CRS, "OUTPUT": out / "points.gpkg"},
         "harmonizedepths": horizons | {"FIELDS": "soc"},
@@ -59,7 +59,7 @@ def cases(folder, side, sites, thousands):
         "train": survey | model | report,
         "predict": model | {"OUTPUT": out / "map.tif", "INTERVAL": out / "interval.tif"},
         "explain": model | {"SHAP": out / "shap.tif", "MAX_CELLS": 10_000} | report,
-        "ensemble": {"MAPS": layers[:6]} | spreads,
+        "ensemble": {"MAPS": layers[:6]} | sds,
         "validate": {"SAMPLES": samples, "TARGET": "stock_t_ha", "MAP": out / "map.tif"}
         | {"METRICS": out / "audit.csv"}
         | report,

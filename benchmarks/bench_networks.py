@@ -4,10 +4,10 @@ import numpy as np
 import peer_networks as peers
 from harness import Row, seconds
 
+from scorpan.core.cells import Cells
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells
-from scorpan.models.learner import Target
-from scorpan.models.learners import LEARNERS, learner_class
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.registry import LEARNERS, learner_class
 
 SITES, COVARIATES, EPOCHS = 103, 34, 5000
 TORCH_EPOCHS, KERAS_EPOCHS = 50, 15

@@ -5,10 +5,10 @@ import peer_networks as peers
 from harness import Row, seconds
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells, Surroundings
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells, Surroundings
-from scorpan.models.learner import Target
-from scorpan.models.networks.patch_cnn import PatchCnn
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.networks.patch_cnn import PatchCnn
 
 COVARIATES, SITES, SIDE = 14, 4400, 256
 # An epoch takes the 80 % outside the inner split, in four turns.

@@ -15,13 +15,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import RFECV
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells
-from scorpan.models.forest.learners import RandomForest
-from scorpan.models.learner import Target
-from scorpan.models.selection import select_covariates
-from scorpan.models.sem.learner import StructuralEquationModel
-from scorpan.models.tuning import tune
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.forest.learners import RandomForest
+from scorpan.models.learners.sem.learner import StructuralEquationModel
+from scorpan.models.tuning.search import tune
+from scorpan.models.tuning.selection import select_covariates
 
 SAMPLES, COVARIATES, TREES, TRIALS = 4400, 23, 1000, 60
 PEER_TREES = 5

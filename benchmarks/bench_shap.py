@@ -6,7 +6,7 @@ import xgboost
 from bench_forest import SIZES, as_ours, first_cells, scene, scikit_forest
 from harness import Row, seconds
 
-from scorpan.models.cells import Cells
+from scorpan.core.cells import Cells
 
 TREES = 100
 

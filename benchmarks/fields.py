@@ -6,14 +6,14 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells, Surroundings
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells, Surroundings
-from scorpan.models.learner import Target
+from scorpan.models.learners.base import Target
 from scorpan.models.plan import make_plan
 from scorpan.models.recipes import RECIPES
 from scorpan.models.response import Response
 from scorpan.models.training import train_model
-from scorpan.models.validation import make_folds
+from scorpan.models.validation.folds import make_folds
 
 SIDE, CELL = 90, 30.0
 KINDS = ("normal", "skewed", "noisy", "patchy", "smooth")

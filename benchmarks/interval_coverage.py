@@ -11,7 +11,7 @@ import pandas as pd
 import tasks
 from fields import train_default
 
-from scorpan.models.features import Features
+from scorpan.models.learners.features import Features
 
 LEVELS = (0.9, 0.5)
 TREES = 200

@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 
 from scorpan.core.feedback import LOGGED
 from scorpan.core.run import Run
-from scorpan.models.learners import learner_class
+from scorpan.models.learners.registry import learner_class
 
 NETWORKS = ("dnn", "cnn", "ed_dnn", "ed_cnn")
 # A column is a learner and whether it is regularised. Each way's mean also takes `sem` and `rf`.

@@ -8,10 +8,10 @@ from harness import DATA
 from sklearn.model_selection import KFold
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells, Needs, Surroundings
 from scorpan.core.feedback import LOGGED
-from scorpan.covariates.scales import PAPER_SIZES
-from scorpan.models.cells import Cells, Needs, Surroundings
-from scorpan.models.learner import Target
+from scorpan.core.mean_filters import PAPER_SIZES
+from scorpan.models.learners.base import Target
 from scorpan.rasters.stack import open_stack
 
 _TABLES = ("BB_250", "BB_51", "B_204", "G_150", "MGS_101", "NSW_52")

@@ -11,7 +11,7 @@ from rasterio.windows import Window
 from ..core.arrays import Array
 from ..core.crs import parse_crs, reproject, same_crs, unit_size
 from ..core.errors import ScorpanError
-from ..rasters.grid import Bounds, Grid
+from ..core.grid import Bounds, Grid
 from ..tables.table import Table
 from .proximity import as_lines, inside_outlines, nearest_distances
 

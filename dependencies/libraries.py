@@ -20,7 +20,10 @@ _loading = threading.Lock()
 def requirements() -> dict[str, str]:
     """pip's requirement for each library, by the name under which it is imported."""
     lines = Path(__file__).with_name("requirements.txt").read_text("utf-8").split()
-    return {library_name(line).replace("scikit-learn", "sklearn"): line for line in lines}
+    return {
+        library_name(line).replace("scikit-learn", "sklearn").replace("-", "_"): line
+        for line in lines
+    }
 
 
 def library_name(requirement: str) -> str:

@@ -14,9 +14,12 @@ from ..core.feedback import LOGGED, Feedback
 from ..core.run import Run
 from ..core.staging import PathLike, Staging
 from ..core.text import count
+from ..mapping.applying import open_for_model
+from ..mapping.explain_choices import class_number, member_name, shap_subject, shap_unit
+from ..mapping.explain_tiles import REMAINDERS, ExplainTile, choose_lattice, shap_sources
 from ..models.model import Model
-from ..models.modelfile import load_model
 from ..models.shap_summary import ShapSummary, add_tallies
+from ..models.storage.modelfile import load_model
 from ..rasters.mask import MaskLike
 from ..rasters.source import Rasters, as_sources
 from ..rasters.stack import Stack
@@ -24,9 +27,6 @@ from ..rasters.styles import Style, scale_limits, write_style
 from ..rasters.tiles import run_tiles
 from ..rasters.writer import RasterOutput
 from ..reports.page import Section, write_report
-from .explain_choices import class_number, member_name, shap_subject, shap_unit
-from .explain_tiles import REMAINDERS, ExplainTile, choose_lattice, shap_sources
-from .mapping import open_for_model
 
 if TYPE_CHECKING:
     from shap import Explanation

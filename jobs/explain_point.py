@@ -7,18 +7,18 @@ import numpy as np
 from rasterio.windows import Window
 
 from ..core.band import Band
+from ..core.cells import Cells
 from ..core.crs import reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.staging import PathLike
-from ..models.cells import Cells
+from ..mapping.applying import open_for_model, read_tile
+from ..mapping.explain_choices import class_number, shap_subject, shap_unit
+from ..mapping.explain_tiles import shap_bands, shap_sources
 from ..models.model import Model
-from ..models.modelfile import load_model
+from ..models.storage.modelfile import load_model
 from ..rasters.source import Rasters
 from ..rasters.stack import Stack
-from .explain_choices import class_number, shap_subject, shap_unit
-from .explain_tiles import shap_bands, shap_sources
-from .mapping import open_for_model, read_tile
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.staging import PathLike, Staging
+from ..mapping.explain_choices import member_name
 from ..models.model import Model
-from ..models.modelfile import load_model
+from ..models.storage.modelfile import load_model
 from ..models.uncertainty.calibration import ENSEMBLE
-from .explain_choices import member_name
 
 if TYPE_CHECKING:
     import onnx
@@ -37,7 +37,7 @@ def exportonnx(
 
 
 def _export(model: Model, learner: str, feedback: Feedback) -> "onnx.ModelProto":
-    from ..models.onnx_graph import add_metadata, finish
+    from ..models.learners.onnx_graph import add_metadata, finish
 
     names, response = model.explained_members(learner), model.response
     if len(names) > 1:

@@ -11,18 +11,18 @@ from ..core.feedback import LOGGED, Feedback
 from ..core.options import listed
 from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..models.modelfile import save_model
+from ..mapping.choices import Choices, Option
+from ..mapping.fitting import train_targets
+from ..mapping.score_tables import metrics_table
+from ..mapping.verdict import cautions, verdict
+from ..models.storage.modelfile import save_model
 from ..rasters.mask import MaskLike
 from ..rasters.source import RasterLike, Rasters, as_sources
 from ..rasters.stack import Names, open_stack
 from ..reports.page import Section, write_report
-from ..reports.verdict import cautions, verdict
 from ..tables.source import VectorLike
 from ..tables.write import write_rejected, write_table
 from .mapsoil_maps import MAPS, mapped_sections, share_scales, write_all_maps
-from .training_choices import Choices, Option
-from .training_run import train_targets
-from .training_tables import metrics_table
 
 _FILES = {
     "model": "model.scorpan",

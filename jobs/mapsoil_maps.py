@@ -9,6 +9,8 @@ import numpy as np
 from ..core.band import Band
 from ..core.feedback import Feedback
 from ..core.run import Run
+from ..mapping.fitting import Outcome
+from ..mapping.verdict import title_of
 from ..rasters.preview import read_preview
 from ..rasters.stack import open_stack
 from ..rasters.styles import scale_limits, write_style
@@ -17,13 +19,11 @@ from ..reports import classes
 from ..reports.ensemble import ensemble_blocks
 from ..reports.figures import maps
 from ..reports.page import Block, Picture, Section
+from ..reports.training import training_sections
 from ..reports.uncertainty import uncertainty_map_blocks
-from ..reports.verdict import title_of
 from .ensemble import write_ensemble
 from .explain import ShapMaps, write_shap_maps
 from .predict import write_maps
-from .training_report import training_sections
-from .training_run import Outcome
 
 _DISAGREEMENT = ("spread", "deciles", "decile_spread")
 MAPS = (

@@ -12,11 +12,11 @@ from ..core.band import Band
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.limits import check_limit
+from ..core.mean_filters import PAPER_SIZES, image_means
 from ..core.options import listed
 from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..covariates.scales import PAPER_SIZES, image_means
-from ..models.features import LARGEST_SCALE
+from ..models.learners.features import LARGEST_SCALE
 from ..rasters.source import Rasters, as_sources
 from ..rasters.stack import Names, Stack, open_stack
 from ..rasters.tiles import Tile, run_tiles

@@ -10,13 +10,14 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.band import Band
+from ..core.cells import Cells
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..models.cells import Cells
+from ..mapping.applying import Extent, in_chunks, model_tiling, open_for_model, read_tile
 from ..models.model import Model
-from ..models.modelfile import load_model
+from ..models.storage.modelfile import load_model
 from ..models.uncertainty.intervals import check_level
 from ..rasters.cells import to_image
 from ..rasters.mask import MaskLike
@@ -25,7 +26,6 @@ from ..rasters.stack import Stack
 from ..rasters.styles import Style
 from ..rasters.tiles import Tile, run_tiles
 from ..rasters.writer import RasterOutput
-from .mapping import Extent, in_chunks, model_tiling, open_for_model, read_tile
 
 _VEIL = Style(band=2, colours=("#d9d9d9d0", "#ffffff00"))
 
@@ -152,7 +152,7 @@ class _MapTile:
 
     def _values(self, cells: Cells) -> dict[str, Array]:
         uncertain = "interval" in self.names or "exceedance" in self.names
-        prediction = self.model.predict(cells, "members" in self.names, spread=uncertain)
+        prediction = self.model.predict(cells, "members" in self.names, sd=uncertain)
         classes = len(self.model.response.labels)
         values = {
             "output": prediction.value.argmax(axis=1) + 1 if classes else prediction.value,
@@ -168,5 +168,5 @@ class _MapTile:
             if self.threshold is not None:
                 values["exceedance"] = distribution.exceedance(self.threshold)
         if "applicability" in self.names:
-            values["applicability"] = np.column_stack(self.model.judge(cells))
+            values["applicability"] = np.column_stack(self.model.assess_applicability(cells))
         return values

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from ..core.cells import Needs
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import option
 from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..models.cells import Needs
-from ..models.selection import select_covariates
+from ..mapping.training_data import read_training_data
+from ..models.tuning.selection import select_covariates
 from ..rasters.source import Rasters, as_sources
 from ..rasters.stack import Names, open_stack
 from ..samples.observations import read_observations
@@ -16,7 +17,6 @@ from ..tables.source import VectorLike
 from ..tables.table import Table
 from ..tables.write import check_formats, write_table
 from .stack import write_stack
-from .training_data import read_training_data
 
 
 def selectcovariates(

@@ -8,15 +8,17 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
+from ..core.grid import Grid
 from ..core.run import Run
 from ..core.staging import PathLike, Staging
 from ..core.text import count
+from ..mapping.applying import open_for_model
+from ..mapping.zone_sums import ZoneSums, sum_zones
 from ..models.model import Model
-from ..models.modelfile import load_model
+from ..models.storage.modelfile import load_model
 from ..models.uncertainty.intervals import check_level
 from ..models.uncertainty.totals import SumErrors
 from ..models.units import per_area
-from ..rasters.grid import Grid
 from ..rasters.mask import MaskLike
 from ..rasters.source import Rasters, as_sources
 from ..rasters.zones import CellAreas, Zones
@@ -24,8 +26,6 @@ from ..tables.read import read_table
 from ..tables.source import VectorLike, as_vector
 from ..tables.table import Table, free_name
 from ..tables.write import check_formats, write_table
-from .mapping import open_for_model
-from .zone_sums import ZoneSums, sum_zones
 
 _HECTARE = 1e4
 # A zone with less of its area mapped is named in the log, since its total is short.

@@ -7,15 +7,15 @@ from pathlib import Path
 from ..core.feedback import LOGGED, Feedback
 from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..models.modelfile import save_model
+from ..mapping.choices import Choices, Factors, Option, parse_factors
+from ..mapping.fitting import train_targets
+from ..mapping.score_tables import metrics_table, predictions_table
+from ..models.storage.modelfile import save_model
 from ..rasters.mask import MaskLike
 from ..rasters.source import RasterLike, Rasters, as_sources
 from ..rasters.stack import Names, open_stack
 from ..tables.source import VectorLike
 from ..tables.write import check_formats, write_rejected, write_table
-from .training_choices import Choices, Factors, Option, parse_factors
-from .training_run import train_targets
-from .training_tables import metrics_table, predictions_table
 
 
 def train(
@@ -96,7 +96,7 @@ def train(
             write_table(staging[metrics], metrics_table([outcome]))
         if report:
             from ..reports.page import write_report
-            from .training_report import training_sections
+            from ..reports.training import training_sections
 
             write_report(
                 staging[report], f"Model of {target}", training_sections(outcome, feedback)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.band import Band
+from ..core.cells import Needs
 from ..core.crs import reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
@@ -15,8 +16,7 @@ from ..core.options import option
 from ..core.run import Run
 from ..core.staging import PathLike, Staging
 from ..core.text import count, tally_in_words
-from ..models.audit import Audit
-from ..models.cells import Needs
+from ..models.validation.audit import Audit
 from ..rasters.cells import sample_cells
 from ..rasters.preview import read_preview
 from ..rasters.source import RasterLike, as_source

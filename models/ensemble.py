@@ -9,13 +9,13 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.band import Band
+from ..core.cells import Cells, Needs
 from ..core.run import Run
-from .cells import Cells, Needs
-from .learner import Attribution, Learner, Settings, Target
-from .learners import LEARNERS, learner_class
+from ..core.state import State, require
+from .learners.base import Attribution, Learner, Settings, Target
+from .learners.registry import LEARNERS, learner_class
 from .plan import Plan
 from .response import Response
-from .state import State, require
 from .uncertainty.calibration import ENSEMBLE, Calibration
 
 
@@ -43,7 +43,7 @@ class Ensemble:
         searches: State = {"tuning": {}}
         tuned = {}
         if plan.recipe.select:
-            from .selection import select_covariates
+            from .tuning.selection import select_covariates
 
             sizes = [one["trees"] for one in plan.settings.values() if "trees" in one]
             trees = sizes[0] if sizes and "trees" in plan.fixed else 1000
@@ -57,7 +57,7 @@ class Ensemble:
         def fit_member(name: str, run: Run) -> Learner:
             learner, settings = learner_class(name), plan.settings[name]
             if trials := plan.recipe.trials:
-                from .tuning import tune
+                from .tuning.search import tune
 
                 search = tune(
                     learner, cells, target, settings, plan.fixed, trials, run.part(0, 0.9)
@@ -91,7 +91,7 @@ class Ensemble:
         own = cells.select(self.places(cells.bands))
         return {name: self.members[name].predict(own) for name in names or self.mapped}
 
-    def predict_with_spread(
+    def predict_with_sd(
         self, cells: Cells, names: Iterable[str] = ()
     ) -> tuple[dict[str, Array], dict[str, Array]]:
         """`predict`, and each member's doubt; a member that has no measure of it has zeros.
@@ -99,13 +99,13 @@ class Ensemble:
         The ensemble's doubt joins its members' own with their disagreement.
         """
         own = cells.select(self.places(cells.bands))
-        raw, spreads = {}, {}
+        raw, sds = {}, {}
         for name in names or self.mapped:
-            raw[name], spread = self.members[name].predict_with_spread(own)
-            spreads[name] = np.zeros(len(cells)) if spread is None else spread
+            raw[name], spread = self.members[name].predict_with_sd(own)
+            sds[name] = np.zeros(len(cells)) if spread is None else spread
         mean = self.mean(raw)
-        variance = sum(spreads[name] ** 2 + (raw[name] - mean)[:, 0] ** 2 for name in self.mapped)
-        return raw, spreads | {ENSEMBLE: np.sqrt(variance / len(self.mapped))}
+        variance = sum(sds[name] ** 2 + (raw[name] - mean)[:, 0] ** 2 for name in self.mapped)
+        return raw, sds | {ENSEMBLE: np.sqrt(variance / len(self.mapped))}
 
     def finish(self, raw: Array, name: str = ENSEMBLE) -> Array:
         """From the learners' scale to what is mapped, for the mean or for one member."""

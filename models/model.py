@@ -9,13 +9,13 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.band import Band
+from ..core.cells import Cells, Needs
 from ..core.errors import ScorpanError
-from ..rasters.grid import Grid
-from .cells import Cells, Needs
+from ..core.grid import Grid
+from ..core.state import State
 from .ensemble import Ensemble
-from .learner import Attribution
+from .learners.base import Attribution
 from .response import Response
-from .state import State
 from .uncertainty.applicability import Applicability
 from .uncertainty.calibration import ENSEMBLE
 from .uncertainty.correlation import Residuals
@@ -28,12 +28,12 @@ WHOLE = 100.0
 class Prediction:
     """(cell, 1) in the target's unit or (cell, class) probabilities, for the map and per member.
 
-    `spreads` holds the doubt of each member and of the ensemble, in the target's unit, if asked.
+    `sds` holds the doubt of each member and of the ensemble, in the target's unit, if asked.
     """
 
     value: Array
     members: Mapping[str, Array]
-    spreads: Mapping[str, Array] = field(default_factory=dict)
+    sds: Mapping[str, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -117,39 +117,38 @@ class Model:
         members = self.ensemble.members
         return any(members[name].uses_location for name in self.explained_members(learner))
 
-    def predict(self, cells: Cells, all_members: bool = False, spread: bool = False) -> Prediction:
+    def predict(self, cells: Cells, all_members: bool = False, sd: bool = False) -> Prediction:
         ensemble, response = self.ensemble, self.response
         names = ensemble.members if all_members else ()
-        if spread and not response.labels:
-            raw, spreads = ensemble.predict_with_spread(cells, names)
+        if sd and not response.labels:
+            raw, sds = ensemble.predict_with_sd(cells, names)
         else:
-            raw, spreads = ensemble.predict(cells, names), {}
+            raw, sds = ensemble.predict(cells, names), {}
         members = ensemble.finish_all(raw)
         if response.log:
-            spreads = {
-                name: each * (members[name][:, 0] + response.shift)
-                for name, each in spreads.items()
+            sds = {
+                name: each * (members[name][:, 0] + response.shift) for name, each in sds.items()
             }
-        return Prediction(self._as_share(members.pop(ENSEMBLE), cells), members, spreads)
+        return Prediction(self._as_share(members.pop(ENSEMBLE), cells), members, sds)
 
     def distribution(self, cells: Cells, prediction: Prediction | None = None) -> Distribution:
         """What the amount may be: `model.distribution(cells).interval(0.9)`.
 
-        A `prediction` of these cells that was made with `spread` saves making it again.
+        A `prediction` of these cells that was made with `sd` saves making it again.
         """
         if self.uncertainty is None:
             raise ScorpanError(f"The model of '{self.response.name}' has no intervals.")
-        prediction = prediction or self.predict(cells, spread=True)
+        prediction = prediction or self.predict(cells, sd=True)
         distances = self.uncertainty.sites.distances(cells.xy)
         return self.uncertainty.errors.distribution(
-            prediction.value[:, 0], prediction.spreads[ENSEMBLE], distances
+            prediction.value[:, 0], prediction.sds[ENSEMBLE], distances
         )
 
-    def judge(self, cells: Cells) -> tuple[Array, Array]:
+    def assess_applicability(self, cells: Cells) -> tuple[Array, Array]:
         """Each cell's dissimilarity from the samples, and whether the model's score applies."""
         if self.applicability is None:
             raise ScorpanError(f"The model of '{self.response.name}' was not validated.")
-        return self.applicability.judge(cells.select(self.ensemble.places(cells.bands)))
+        return self.applicability.assess(cells.select(self.ensemble.places(cells.bands)))
 
     def explain(self, cells: Cells, learner: str = "", output: int | None = None) -> Explanation:
         """Explain the map or one member, for class number `output` or each cell's likeliest."""

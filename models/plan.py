@@ -7,11 +7,11 @@ from functools import reduce
 from typing import Any
 
 from ..core.band import Band
+from ..core.cells import Needs
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
-from .cells import Needs
-from .learner import Settings
-from .learners import LEARNERS, learner_class
+from .learners.base import Settings
+from .learners.registry import LEARNERS, learner_class
 from .recipes import Recipe
 from .response import Response
 

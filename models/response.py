@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.limits import LIMITS
-from .state import State, require
+from ..core.state import State, require
 
 # exp() of more would not fit a float32 map.
 _LARGEST_LOG = 80.0

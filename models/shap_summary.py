@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.band import Band
-from .state import State
+from ..core.state import State
 
 if TYPE_CHECKING:
     import shap

@@ -7,14 +7,19 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.blas import single_threaded_blas
+from ..core.cells import Cells
 from ..core.run import Run
-from .cells import Cells
 from .ensemble import Ensemble
-from .learner import Target
-from .metrics import Scores, amount_scores, class_scores
+from .learners.base import Target
 from .model import Model, Uncertainty
 from .plan import Plan
-from .rounds import (
+from .uncertainty.applicability import Applicability
+from .uncertainty.calibration import ENSEMBLE, Calibration
+from .uncertainty.correlation import MOST_RESIDUALS, Residuals
+from .uncertainty.intervals import ErrorModel, Evidence, Sites
+from .validation.folds import Folds, paired_folds
+from .validation.metrics import Scores, class_scores, regression_scores
+from .validation.rounds import (
     BASELINE,
     Data,
     Tested,
@@ -26,12 +31,7 @@ from .rounds import (
     needs_calibration,
     try_parts,
 )
-from .splits import random_folds
-from .uncertainty.applicability import Applicability
-from .uncertainty.calibration import ENSEMBLE, Calibration
-from .uncertainty.correlation import MOST_RESIDUALS, Residuals
-from .uncertainty.intervals import ErrorModel, Evidence, Sites
-from .validation import Folds, paired_folds
+from .validation.splits import random_folds
 
 SCORED_LEVEL = 0.9
 LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, SCORED_LEVEL, 0.95)
@@ -139,7 +139,7 @@ def _assessed(
         scores[row] = {"n": len(scored)} | (
             class_scores(observed, predicted)
             if target.classes
-            else amount_scores(observed, predicted[:, 0])
+            else regression_scores(observed, predicted[:, 0])
         )
         if not target.classes:
             found = _covered(tested.evidence(row, target), part, len(scored), model.limits, run)

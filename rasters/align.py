@@ -13,7 +13,7 @@ from rasterio.windows import Window
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.crs import reproject, same_crs
-from .grid import Grid, clipped, windows, within
+from ..core.grid import Grid, clipped, windows, within
 from .layer import Layer
 from .resample import resample
 

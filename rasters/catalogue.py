@@ -12,11 +12,11 @@ from ..core.arrays import Array
 from ..core.band import Band
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
+from ..core.grid import Grid, area, clipped, intersection, windows
 from ..core.limits import check_limit
 from ..core.options import listed
 from .align import AlignedLayer
 from .extent import covering
-from .grid import Grid, area, clipped, intersection, windows
 from .layer import Layer
 from .metadata import read_bands
 from .recognise import direction_by_name, looks_like_classes

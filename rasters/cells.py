@@ -7,10 +7,10 @@ import numpy as np
 from rasterio.windows import Window
 
 from ..core.arrays import Array
+from ..core.cells import Cells, Needs, Surroundings
 from ..core.errors import ScorpanError
+from ..core.grid import Grid, windows
 from ..core.run import Run
-from ..models.cells import Cells, Needs, Surroundings
-from .grid import Grid, windows
 from .stack import Stack
 
 _BLOCK = 256

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from rasterio.windows import Window
 
-from .grid import Bounds, Grid
+from ..core.grid import Bounds, Grid
 
 
 def covering(lattice: Grid, boxes: Sequence[Bounds]) -> Grid:

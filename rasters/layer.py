@@ -18,7 +18,7 @@ from ..core.arrays import Array
 from ..core.crs import parse_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
-from .grid import Grid, clipped, windows, within
+from ..core.grid import Grid, clipped, windows, within
 from .source import RasterLike, as_source
 
 _USUAL_NODATA = (-9999.0, -32767.0, -32768.0, -99999.0)

@@ -12,8 +12,8 @@ from rasterio.windows import Window
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.errors import ScorpanError
+from ..core.grid import Grid, padded
 from .align import AlignedLayer
-from .grid import Grid, padded
 from .layer import Layer
 from .source import RasterSource
 

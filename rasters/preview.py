@@ -6,8 +6,8 @@ import numpy as np
 import rasterio
 
 from ..core.arrays import Array
+from ..core.grid import Grid
 from ..core.staging import PathLike
-from .grid import Grid
 
 
 def read_preview(

@@ -9,11 +9,11 @@ from zipfile import BadZipFile
 from rasterio.windows import Window
 
 from .. import __version__
+from ..core.archive import read_archive, write_archive
 from ..core.arrays import Array
 from ..core.feedback import Feedback
 from ..core.folders import cache_folder, remove_abandoned
-from ..models.archive import read_archive, write_archive
-from ..models.state import State
+from ..core.state import State
 
 # A tile is kept only if making it again would take several times longer than storing it.
 _BYTES_WORTH_A_SECOND = 200e6

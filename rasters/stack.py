@@ -12,6 +12,7 @@ from ..core.arrays import Array
 from ..core.band import Band
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
+from ..core.grid import Grid, padded
 from ..core.options import listed
 from .align import AlignedLayer, Places
 from .cache import capped_cache
@@ -24,7 +25,6 @@ from .catalogue import (
     settle_kinds,
     share_crs,
 )
-from .grid import Grid, padded
 from .layer import Layer
 from .mask import Mask, MaskLike, open_mask
 from .source import RasterLike, Rasters, as_sources

@@ -12,11 +12,11 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.feedback import Feedback
+from ..core.grid import Grid, windows
 from ..core.run import Run
 from ..core.text import count
 from .cache import capped_cache
 from .cluster import stream_on_cluster
-from .grid import Grid, windows
 from .resume import TileStore
 from .tiling import Tiling
 from .writer import RasterOutput, RasterWriter

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .grid import Grid
+from ..core.grid import Grid
 
 LARGEST_SIDE = 512
 _SMALLEST_SIDE = 16

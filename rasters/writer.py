@@ -14,7 +14,7 @@ from rasterio.windows import Window
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.feedback import Feedback
-from .grid import Grid, windows, within
+from ..core.grid import Grid, windows, within
 from .metadata import write_bands, write_class_names
 from .styles import Style, write_style
 

@@ -11,8 +11,8 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.crs import parse_crs, reproject
+from ..core.grid import Grid
 from ..core.kernel import kernel
-from .grid import Grid
 
 _EARTH, _DEGREES = pyproj.Geod(ellps="WGS84"), "EPSG:4326"
 _AREA_NODES = 129

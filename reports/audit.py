@@ -7,8 +7,8 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.text import count, number, tally, with_unit
-from ..models.audit import CONFIDENCE, Audit, Estimate
-from . import amounts, classes
+from ..models.validation.audit import CONFIDENCE, Audit, Estimate
+from . import classes, regression
 from .page import Block, Caution, DataTable, Picture, Section
 from .scores import SCORE_TITLES
 from .uncertainty import residual_map
@@ -72,7 +72,7 @@ def _amount_blocks(audit: Audit, target: Band, xy: Array) -> list[Block]:
     label = with_unit(target.name, target.unit)
     return [
         Picture(
-            amounts.measured_against_predicted(audit.observed, {"": audit.mapped}, label),
+            regression.measured_against_predicted(audit.observed, {"": audit.mapped}, label),
             "Measured against mapped. A perfect map is on the line.",
         ),
         Picture(

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..core.arrays import Array
-from ..models.metrics import area_under, confusion, roc_curve
+from ..models.validation.metrics import area_under, confusion, roc_curve
 from .figures import GREEN, GREY, colour_map, panels, svg
 
 _MOST_NUMBERED_CLASSES = 20

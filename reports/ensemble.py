@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 from ..core.arrays import Array
 from ..core.band import Band
+from ..core.grid import Grid
 from ..core.staging import PathLike
 from ..core.text import with_unit
-from ..models.learners import LEARNERS
-from ..rasters.grid import Grid
+from ..models.learners.registry import LEARNERS
 from ..rasters.preview import read_preview
 from ..rasters.styles import Style, scale_limits
 from .figures import colour_map, draw_map, maps, panels, svg

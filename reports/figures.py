@@ -17,9 +17,9 @@ from matplotlib.rcsetup import cycler
 
 from ..core.arrays import Array
 from ..core.band import Band
+from ..core.grid import Grid
 from ..core.palettes import RAMPS, class_colours
 from ..core.text import with_unit
-from ..rasters.grid import Grid
 from ..rasters.styles import Style, class_entries, scale_limits
 
 Arguments = ParamSpec("Arguments")

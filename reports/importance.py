@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..core.arrays import Array
-from ..models.state import State
+from ..core.state import State
 from .figures import GREEN, colour_map, panels, svg
 from .page import Block, Picture
 

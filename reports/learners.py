@@ -1,5 +1,6 @@
 """The report's sections on the fitted learners."""
 
+from ..mapping.verdict import title_of
 from ..models.ensemble import Ensemble
 from .importance import importance_blocks
 from .learning import learning_blocks
@@ -7,7 +8,6 @@ from .page import Block, Section
 from .selection import selection_blocks
 from .sem import sem_blocks
 from .tuning import tuning_blocks
-from .verdict import title_of
 
 
 def learner_sections(ensemble: Ensemble) -> list[Section]:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from ..core.arrays import Array
 from ..core.text import with_unit
+from ..mapping.verdict import title_of
 from ..models.training import BASELINE, ENSEMBLE, Trained
-from . import amounts, classes
+from . import classes, regression
 from .page import Block, DataTable, Picture
-from .verdict import title_of
 
 SCORE_TITLES = {
     "n": "samples",
@@ -68,11 +68,11 @@ def _amount_figures(
     titled = {title_of(row): values[:, 0] for row, values in held_out.items()}
     blocks: list[Block] = [
         Picture(
-            amounts.measured_against_predicted(observed, titled, label),
+            regression.measured_against_predicted(observed, titled, label),
             "Measured against predicted, for held-out samples. A perfect model is on the line.",
         ),
         Picture(
-            amounts.residuals_against_measured(observed, titled, label),
+            regression.residuals_against_measured(observed, titled, label),
             "Residuals (measured minus predicted). They rise to the right when a model smooths "
             "the extremes.",
         ),
@@ -84,7 +84,7 @@ def _amount_figures(
         caption = (
             "Residuals of each pair of models. The less they agree, the more their mean gains."
         )
-        blocks.append(Picture(amounts.residual_pairs(residuals), caption))
+        blocks.append(Picture(regression.residual_pairs(residuals), caption))
     return blocks
 
 

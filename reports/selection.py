@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..core.state import State
 from ..core.text import count
-from ..models.state import State
 from .figures import BROWN, GREEN, panels, svg
 from .page import Block, DataTable, Picture
 

@@ -1,7 +1,7 @@
 """The report on a structural equation model."""
 
+from ..core.state import State
 from ..core.text import count
-from ..models.state import State
 from .page import Block, Caution, DataTable, Picture
 from .path_diagram import path_diagram
 

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from ..core.arrays import Array
+from ..core.state import State
 from ..core.text import count, number
-from ..models.state import State
 from .figures import BROWN, GREEN, GREY, panels, svg
 from .page import Block, DataTable, Picture
 

@@ -9,12 +9,12 @@ from matplotlib.patches import Patch
 
 from ..core.arrays import Array
 from ..core.band import Band
+from ..core.grid import Grid
 from ..core.text import with_unit
-from ..models.spatial_folds import distances_across_folds
-from ..models.splits import random_folds
 from ..models.training import SCORED_LEVEL, Trained
 from ..models.uncertainty.correlation import Correlogram, Residuals
-from ..rasters.grid import Grid
+from ..models.validation.spatial_folds import distances_across_folds
+from ..models.validation.splits import random_folds
 from ..rasters.preview import read_preview
 from ..rasters.writer import RasterOutput
 from .figures import BROWN, GREEN, GREY, colour_map, draw_map, maps, panels, svg

@@ -8,9 +8,9 @@ from ..core.arrays import Array
 from ..core.blas import single_threaded_blas
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
+from ..core.grid import Grid
 from ..core.run import Run
 from ..core.text import count as counted
-from ..rasters.grid import Grid
 from ..rasters.stack import Stack
 from ..tables.source import VectorLike
 from ..tables.table import Table, free_name

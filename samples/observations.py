@@ -8,9 +8,9 @@ import pandas as pd
 from ..core.arrays import Array
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
+from ..core.grid import Grid
 from ..core.limits import check_limit
 from ..core.options import option
-from ..rasters.grid import Grid
 from ..tables.source import VectorLike
 from ..tables.table import Table
 from .horizons import refuse_several_depths

@@ -9,7 +9,7 @@ from ..core.arrays import Array
 from ..core.crs import parse_crs, reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
-from ..rasters.grid import Grid
+from ..core.grid import Grid
 from ..tables.coordinates import WGS84
 from ..tables.read import read_table
 from ..tables.source import VectorLike, as_vector, is_sheet

@@ -9,8 +9,8 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.feedback import Feedback
+from ..core.grid import Grid
 from ..core.run import Run
-from ..rasters.grid import Grid
 from ..rasters.stack import Stack
 from ..rasters.tiles import Tile, run_tiles
 

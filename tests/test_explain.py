@@ -20,8 +20,8 @@ from scorpan.jobs.explain_point import explain_point
 from scorpan.jobs.exportonnx import exportonnx
 from scorpan.jobs.predict import predict
 from scorpan.jobs.train import train
-from scorpan.models.learners import LEARNERS
-from scorpan.models.modelfile import load_model, save_model
+from scorpan.models.learners.registry import LEARNERS
+from scorpan.models.storage.modelfile import load_model, save_model
 from scorpan.rasters import tiling
 
 HEIGHT, WIDTH = 37, 45

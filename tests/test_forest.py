@@ -11,21 +11,21 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support.forests import fit, from_scikit_learn, generated
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells, Needs, Surroundings
 from scorpan.core.errors import Cancelled, ScorpanError
 from scorpan.core.feedback import Feedback
+from scorpan.core.mean_filters import PAPER_SIZES
 from scorpan.core.run import Run
-from scorpan.covariates.scales import PAPER_SIZES
-from scorpan.models.cells import Cells, Needs, Surroundings
-from scorpan.models.forest.grow import Grower, Rules
-from scorpan.models.forest.learners import (
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.forest.grow import Grower, Rules
+from scorpan.models.learners.forest.learners import (
     ExtraTrees,
     MultiscaleForest,
     RandomForest,
     covariate_importances,
 )
-from scorpan.models.forest.predict import mean_of_trees
-from scorpan.models.forest.trees import LEAF
-from scorpan.models.learner import Target
+from scorpan.models.learners.forest.predict import mean_of_trees
+from scorpan.models.learners.forest.trees import LEAF
 from scorpan.reports.importance import importance_blocks
 
 RUN = Run(threads=1)
@@ -149,7 +149,7 @@ def test_spread_is_the_trees_standard_deviation():
     forest = RandomForest.restore(
         forest.state() | {"trees": from_scikit_learn(theirs).state()}, Cells.from_table(x).bands, 1
     )
-    mean, spread = forest.predict_with_spread(Cells.from_table(x))
+    mean, spread = forest.predict_with_sd(Cells.from_table(x))
     np.testing.assert_array_equal(mean, forest.predict(Cells.from_table(x)))
     expected = np.std([tree.predict(x) for tree in theirs.estimators_], axis=0)
     np.testing.assert_allclose(spread, expected, atol=1e-6)

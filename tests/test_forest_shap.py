@@ -10,13 +10,13 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from support.forests import fit, for_shap, from_scikit_learn, generated
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells
-from scorpan.models.forest.learners import ExtraTrees, RandomForest
-from scorpan.models.forest.predict import mean_of_trees
-from scorpan.models.forest.shapley import shapley_values
-from scorpan.models.forest.trees import LEAF
-from scorpan.models.learner import Target
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.forest.learners import ExtraTrees, RandomForest
+from scorpan.models.learners.forest.predict import mean_of_trees
+from scorpan.models.learners.forest.shapley import shapley_values
+from scorpan.models.learners.forest.trees import LEAF
 
 
 def explained(trees, x, outputs=0):

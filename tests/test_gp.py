@@ -10,19 +10,19 @@ from scipy import optimize, stats
 from scipy.spatial.distance import cdist
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells, Needs, Surroundings
 from scorpan.core.errors import Cancelled, ScorpanError
 from scorpan.core.feedback import Feedback
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells, Needs, Surroundings
-from scorpan.models.forest.grow import Grower, Rules
-from scorpan.models.forest.predict import mean_of_trees
-from scorpan.models.gp import covariance, learner, weights
-from scorpan.models.gp.covariance import Likelihood, Parameters, Sites
-from scorpan.models.gp.learner import GaussianProcess
-from scorpan.models.gp.neighbours import Neighbours
-from scorpan.models.gp.scaling import Scaling
-from scorpan.models.gp.trees import KrigedTrees
-from scorpan.models.learner import Target
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.forest.grow import Grower, Rules
+from scorpan.models.learners.forest.predict import mean_of_trees
+from scorpan.models.learners.gp import covariance, learner, weights
+from scorpan.models.learners.gp.covariance import Likelihood, Parameters, Sites
+from scorpan.models.learners.gp.learner import GaussianProcess
+from scorpan.models.learners.gp.neighbours import Neighbours
+from scorpan.models.learners.gp.scaling import Scaling
+from scorpan.models.learners.gp.trees import KrigedTrees
 
 ONE_THREAD = Run(threads=1)
 FAR_ORIGIN = np.array([500_000.0, 5_600_000.0])
@@ -99,7 +99,7 @@ def test_the_mean_is_the_textbook_posterior_and_the_spread_follows_its_own(count
     mean = y.mean() + cross @ np.linalg.solve(matrix, y - y.mean())
     prior = textbook_covariance(asked, asked, found[0]).diagonal() + found[0].noise
     exact = y.std() * np.sqrt(prior - (cross * np.linalg.solve(matrix, cross.T).T).sum(axis=1))
-    predicted, spread = model.predict_with_spread(new)
+    predicted, spread = model.predict_with_sd(new)
     np.testing.assert_allclose(predicted[:, 0], mean, atol=2e-3)
     assert stats.spearmanr(spread, exact).statistic > 0.9
     assert 0.8 < np.median(spread / exact) < 1.5
@@ -227,8 +227,8 @@ def models():
 def test_a_cell_does_not_depend_on_its_company(models, chosen):
     cells, fitted = models
     for model in fitted:
-        alone = model.predict_with_spread(cells.take(np.array(chosen)))
-        for part, whole in zip(alone, model.predict_with_spread(cells), strict=True):
+        alone = model.predict_with_sd(cells.take(np.array(chosen)))
+        for part, whole in zip(alone, model.predict_with_sd(cells), strict=True):
             np.testing.assert_array_equal(part, whole[chosen])
 
 

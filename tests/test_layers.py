@@ -8,7 +8,10 @@ import pytest
 import scorpan
 
 ROOT = Path(scorpan.__file__).resolve().parent
-TOP_DOWN = ("__init__", "plugin", "ui", "algorithms", "jobs")
+TOP_DOWN = (
+    *("__init__", "plugin", "ui", "algorithms", "jobs", "estimators", "api", "reports", "mapping"),
+    *("samples", "sources", "covariates", "models", "rasters", "tables", "dependencies", "core"),
+)
 WITH_QGIS = ("plugin", "ui", "algorithms")
 QGIS = {"qgis", "processing", "osgeo", "PyQt5", "PyQt6"}
 PACKAGES = [init.parent for init in ROOT.glob("*/__init__.py")]
@@ -27,7 +30,7 @@ def imports(source, module):
 
 def faults(source, module):
     def height(part):
-        return TOP_DOWN.index(part) if part in TOP_DOWN else len(TOP_DOWN)
+        return len(TOP_DOWN) if part == "__version__" else TOP_DOWN.index(part)
 
     own = module[1]
     return [
@@ -53,6 +56,8 @@ def test_every_import_is_relative_and_points_down():
     [
         ("from ..jobs.train import train", "models/model"),
         ("from .. import jobs", "rasters/grid"),
+        ("from ..models.model import Model", "rasters/cells"),
+        ("from ..rasters.stack import Stack", "core/cells"),
         ("def f():\n from ...ui import guide", "algorithms/base/inputs"),
         ("from qgis.core import Qgis", "jobs/train"),
         ("from osgeo import gdal", "rasters/grid"),

@@ -10,7 +10,7 @@ from support.scene import make_scene
 from scorpan import jobs
 from scorpan.core.errors import ScorpanError
 from scorpan.core.templates import RESOURCES
-from scorpan.models.modelfile import load_model
+from scorpan.models.storage.modelfile import load_model
 
 MEUSE = {
     "samples": RESOURCES / "meuse" / "samples.gpkg",
@@ -118,15 +118,15 @@ def run(scene, fields, **options):
 
 
 def test_more_targets_share_folds_a_scale_and_a_report(scene, monkeypatch):
-    from scorpan.jobs import training_run
+    from scorpan.mapping import fitting
 
-    folds, train_model = [], training_run.train_model
+    folds, train_model = [], fitting.train_model
 
     def watched(cells, target, plan, own, run):
         folds.append(dict(zip(map(tuple, cells.xy), own.fold, strict=True)))
         return train_model(cells, target, plan, own, run)
 
-    monkeypatch.setattr(training_run, "train_model", watched)
+    monkeypatch.setattr(fitting, "train_model", watched)
     top = scene.fields["carbon"]
     result = run(scene, {"c_0_5": top, "c 5/15": np.where(np.arange(50) < 8, np.nan, top / 2)})
     assert len(folds[1]) == 42

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from scorpan.models.learner import Target
-from scorpan.models.metrics import amount_scores, class_scores
-from scorpan.models.splits import holdout, random_folds
-from scorpan.models.validation import join_groups
+from scorpan.models.learners.base import Target
+from scorpan.models.validation.folds import join_groups
+from scorpan.models.validation.metrics import class_scores, regression_scores
+from scorpan.models.validation.splits import holdout, random_folds
 
 seeds = st.integers(0, 10_000)
 
@@ -20,7 +20,7 @@ def test_amount_scores_equal_scikit_learns(seed, weighted):
     weights = random.random(40) if weighted else None
     covariance = np.cov(y, predicted, bias=True, aweights=weights)
     bias = np.average(predicted - y, weights=weights)
-    assert amount_scores(y, predicted, weights) == pytest.approx(
+    assert regression_scores(y, predicted, weights) == pytest.approx(
         {
             "r2": metrics.r2_score(y, predicted, sample_weight=weights),
             "rmse": metrics.root_mean_squared_error(y, predicted, sample_weight=weights),

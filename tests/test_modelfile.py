@@ -16,7 +16,7 @@ from support.scene import make_scene
 from scorpan import jobs
 from scorpan.core.errors import ScorpanError
 from scorpan.core.run import Run
-from scorpan.models.modelfile import FORMAT_VERSION, load_model
+from scorpan.models.storage.modelfile import FORMAT_VERSION, load_model
 from scorpan.rasters.cells import sample_cells
 from scorpan.rasters.stack import open_stack
 

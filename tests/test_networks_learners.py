@@ -8,12 +8,12 @@ import onnxruntime
 import pytest
 from support.networks import CELL_NETWORKS, SMALL, fit, fit_quickly, mixed_scene, mixed_target
 
+from scorpan.core.cells import Cells
 from scorpan.core.errors import Cancelled, ScorpanError
 from scorpan.core.feedback import Feedback
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells
-from scorpan.models.learner import Range, Target
-from scorpan.models.learners import learner_class
+from scorpan.models.learners.base import Range, Target
+from scorpan.models.learners.registry import learner_class
 from scorpan.reports.learning import learning_blocks
 
 ALL = (*CELL_NETWORKS, "patch_cnn")

@@ -13,14 +13,14 @@ from scorpan.core.errors import ScorpanError
 from scorpan.core.feedback import LOGGED
 from scorpan.jobs.predict import predict
 from scorpan.jobs.train import train
-from scorpan.models.features import Features
-from scorpan.models.learner import Target
-from scorpan.models.modelfile import load_model
-from scorpan.models.networks import patch_cnn
-from scorpan.models.networks.passes import forward
-from scorpan.models.networks.patch_cnn import PATCH_SIZES, PatchCnn, patch_network
-from scorpan.models.networks.patches import fit_scale, patch_rows
-from scorpan.models.networks.rotation import Turns
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.features import Features
+from scorpan.models.learners.networks import patch_cnn
+from scorpan.models.learners.networks.passes import forward
+from scorpan.models.learners.networks.patch_cnn import PATCH_SIZES, PatchCnn, patch_network
+from scorpan.models.learners.networks.patches import fit_scale, patch_rows
+from scorpan.models.learners.networks.rotation import Turns
+from scorpan.models.storage.modelfile import load_model
 
 
 def patch_by_patch(learner, cells):

@@ -12,7 +12,7 @@ from support.networks import (
     mixed_target,
 )
 
-from scorpan.models.learner import Target
+from scorpan.models.learners.base import Target
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -3,10 +3,10 @@ import pytest
 from support.networks import CASES, EDGES, PYTORCH, case_learner, case_trainer, make_case
 
 from scorpan.core.feedback import LOGGED
-from scorpan.models.learners import learner_class
-from scorpan.models.networks.descent import assess
-from scorpan.models.networks.passes import backward, forward
-from scorpan.models.networks.trainer import Regimen
+from scorpan.models.learners.networks.descent import assess
+from scorpan.models.learners.networks.passes import backward, forward
+from scorpan.models.learners.networks.trainer import Regimen
+from scorpan.models.learners.registry import learner_class
 
 ORDER = np.arange(EDGES[-1])
 

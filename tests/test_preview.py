@@ -3,7 +3,7 @@
 import numpy as np
 from support.files import write_raster, write_samples
 
-from scorpan.jobs.preview import CovariatePreview, preview_covariates, preview_target
+from scorpan.mapping.preview import CovariatePreview, preview_covariates, preview_target
 
 
 def test_the_histogram_counts_the_samples_that_have_a_value(tmp_path):

@@ -7,8 +7,8 @@ from support.files import CELL, CRS, NORTH, TRANSFORM, WEST, write_samples
 
 from scorpan.core.crs import parse_crs, reproject
 from scorpan.core.errors import ScorpanError
+from scorpan.core.grid import Grid
 from scorpan.core.limits import LIMITS
-from scorpan.rasters.grid import Grid
 from scorpan.samples.observations import read_observations
 from scorpan.tables.table import Table
 from scorpan.tables.write import write_table

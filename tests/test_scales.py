@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scorpan.core.band import Band
-from scorpan.covariates.scales import image_means, window_means
+from scorpan.core.mean_filters import image_means, window_means
 
 
 def inner_cells(image, halo):

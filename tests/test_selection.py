@@ -8,10 +8,10 @@ from support.files import read_bands, write_raster, write_samples
 
 from scorpan import jobs
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells
-from scorpan.models.learner import Target
-from scorpan.models.selection import elimination_counts, select_covariates
+from scorpan.models.learners.base import Target
+from scorpan.models.tuning.selection import elimination_counts, select_covariates
 from scorpan.reports.selection import selection_blocks
 
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from support.files import recording
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells
 from scorpan.core.errors import ScorpanError
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells
-from scorpan.models.learner import Target
-from scorpan.models.sem.learner import StructuralEquationModel
-from scorpan.models.sem.syntax import Term, parse
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.sem.learner import StructuralEquationModel
+from scorpan.models.learners.sem.syntax import Term, parse
 from scorpan.reports.page import Caution, DataTable, Picture
 from scorpan.reports.sem import sem_blocks
 

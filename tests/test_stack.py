@@ -14,7 +14,7 @@ from support.scene import make_scene, smooth_field
 from scorpan import jobs
 from scorpan.core.crs import reproject as move_points
 from scorpan.core.errors import ScorpanError
-from scorpan.rasters.grid import Grid
+from scorpan.core.grid import Grid
 from scorpan.rasters.source import RasterSource
 from scorpan.rasters.stack import open_stack
 

@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from scorpan import jobs
 from scorpan.core.errors import Cancelled
 from scorpan.core.feedback import Feedback
+from scorpan.core.grid import Grid, windows
 from scorpan.core.run import Run
-from scorpan.rasters.grid import Grid, windows
 from scorpan.rasters.tiling import Tiling
 
 

@@ -13,7 +13,7 @@ from scorpan import jobs
 from scorpan.core.crs import reproject
 from scorpan.core.errors import ScorpanError
 from scorpan.core.run import Run
-from scorpan.models.modelfile import load_model
+from scorpan.models.storage.modelfile import load_model
 from scorpan.rasters import tiling
 from scorpan.rasters.cells import sample_cells
 from scorpan.rasters.source import RasterSource

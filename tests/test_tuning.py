@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from support.files import recording, write_raster, write_samples
 
 from scorpan import jobs
+from scorpan.core.cells import Cells
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells
-from scorpan.models.forest.learners import RandomForest
-from scorpan.models.learner import Range, Target
-from scorpan.models.surrogate import UnitCube
-from scorpan.models.tuning import loss, tune
+from scorpan.models.learners.base import Range, Target
+from scorpan.models.learners.forest.learners import RandomForest
+from scorpan.models.tuning.search import loss, tune
+from scorpan.models.tuning.surrogate import UnitCube
 from scorpan.reports.tuning import tuning_blocks
 
 CELLS, ZEROS = Cells.from_table(np.arange(40.0)[:, None]), Target(np.zeros(40), np.arange(40) // 2)

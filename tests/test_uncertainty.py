@@ -11,20 +11,20 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.special import expit, logit
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells
 from scorpan.core.errors import ScorpanError
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells
-from scorpan.models.forest.learners import covariate_importances
-from scorpan.models.learner import Target
-from scorpan.models.modelfile import load_model, save_model
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.forest.learners import covariate_importances
 from scorpan.models.plan import make_plan
 from scorpan.models.recipes import RECIPES
 from scorpan.models.response import Response
+from scorpan.models.storage.modelfile import load_model, save_model
 from scorpan.models.training import train_model, train_parts
 from scorpan.models.uncertainty.applicability import Applicability, nearest
 from scorpan.models.uncertainty.calibration import Calibration
 from scorpan.models.uncertainty.intervals import ErrorModel, Evidence
-from scorpan.models.validation import Folds, make_folds
+from scorpan.models.validation.folds import Folds, make_folds
 
 OPEN = (-np.inf, np.inf)
 RUN = Run(threads=1)
@@ -207,7 +207,7 @@ def test_the_dissimilarity_index_follows_meyer_and_pebesma():
     own = np.where(fold[:, None] == fold, np.inf, cdist(known, known)).min(axis=1) / unit
     threshold = np.percentile(own, 75) + 1.5 * stats.iqr(own)
     expected = cdist(new.values * weights, known).min(axis=1) / unit
-    index, inside = fitted.judge(new)
+    index, inside = fitted.assess(new)
     assert index == pytest.approx(expected, rel=1e-3)
     assert np.array_equal(inside, expected <= threshold)
     assert 0.8 < inside.mean() < 1
@@ -223,7 +223,7 @@ def test_strangers_are_outside_however_unimportant_their_covariate():
     fitted = replace(fitted, scale=fitted.scale * [1, 0, 0, 0])
     fitted = replace(fitted, references=fitted.references * np.float32([1, 0, 0, 0]))
     new = np.float32([[0, 0, 1], [0, 0, 7], [0, 40, 1], [3e38, 0, 1]])
-    index, inside = fitted.judge(Cells(cells.bands, new, np.zeros((4, 2))))
+    index, inside = fitted.assess(Cells(cells.bands, new, np.zeros((4, 2))))
     assert inside.tolist() == [True, False, False, False]
     assert np.isfinite(index).all()
 
@@ -232,7 +232,7 @@ def test_the_references_are_bounded_and_the_threshold_follows(monkeypatch):
     monkeypatch.setattr("scorpan.models.uncertainty.applicability._MOST_REFERENCES", 300)
     model = trained_on(*survey(2000)).model
     assert len(model.applicability.references) == 300
-    assert model.judge(survey(2000, 1)[0])[1].mean() == pytest.approx(0.95, abs=0.04)
+    assert model.assess_applicability(survey(2000, 1)[0])[1].mean() == pytest.approx(0.95, abs=0.04)
 
 
 def test_the_file_keeps_it_all_and_refuses_nonsense(tmp_path):
@@ -240,7 +240,7 @@ def test_the_file_keeps_it_all_and_refuses_nonsense(tmp_path):
     model, path = trained_on(cells, values, log=True).model, tmp_path / "model.scorpan"
     save_model(model, path)
     results = [
-        [*one.distribution(cells).interval(0.9), *one.judge(cells)]
+        [*one.distribution(cells).interval(0.9), *one.assess(cells)]
         for one in (model, load_model(path))
     ]
     assert np.array_equal(*results)

@@ -9,9 +9,9 @@ from scorpan import jobs
 from scorpan.core.errors import ScorpanError
 from scorpan.core.run import Run
 from scorpan.jobs.predict import write_maps
-from scorpan.jobs.training_choices import Choices
-from scorpan.jobs.training_run import train_targets
-from scorpan.models.modelfile import save_model
+from scorpan.mapping.choices import Choices
+from scorpan.mapping.fitting import train_targets
+from scorpan.models.storage.modelfile import save_model
 from scorpan.rasters.stack import open_stack
 from scorpan.reports.uncertainty import uncertainty_blocks, uncertainty_map_blocks
 

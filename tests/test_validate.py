@@ -9,7 +9,7 @@ from support.files import write_raster, write_samples
 from scorpan import jobs
 from scorpan.core.errors import ScorpanError
 from scorpan.core.run import Run
-from scorpan.models.audit import Audit
+from scorpan.models.validation.audit import Audit
 from scorpan.rasters.source import RasterSource
 
 RANDOM = np.random.default_rng(0)

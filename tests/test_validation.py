@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from scorpan.models.learner import Target
-from scorpan.models.spatial_folds import are_clustered, distances_across_folds, mismatch
-from scorpan.models.validation import make_folds, paired_folds
+from scorpan.models.learners.base import Target
+from scorpan.models.validation.folds import make_folds, paired_folds
+from scorpan.models.validation.spatial_folds import are_clustered, distances_across_folds, mismatch
 
 MAP = 1000 * (np.indices((50, 50)).reshape(2, -1).T + 0.5) / 50
 SPREAD = MAP.reshape(50, 50, 2)[2::4, 2::4].reshape(-1, 2)

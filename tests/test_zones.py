@@ -17,13 +17,13 @@ from support.scene import make_scene
 
 from scorpan import jobs
 from scorpan.core.errors import ScorpanError
+from scorpan.core.grid import Grid, windows
 from scorpan.core.run import Run
-from scorpan.models.modelfile import load_model, save_model
+from scorpan.models.storage.modelfile import load_model, save_model
 from scorpan.models.uncertainty.correlation import Correlogram, Residuals
 from scorpan.models.uncertainty.totals import SumErrors, block_moments, blocks_per_side
 from scorpan.models.units import per_area
 from scorpan.rasters.cells import sample_cells
-from scorpan.rasters.grid import Grid, windows
 from scorpan.rasters.stack import open_stack
 from scorpan.rasters.zones import CellAreas, Zones
 from scorpan.tables.read import read_table

@@ -11,7 +11,7 @@ from ..algorithms.base.origin import origin_of
 from ..algorithms.base.resources import tr
 
 if TYPE_CHECKING:
-    from ..jobs.preview import CovariatePreview
+    from ..mapping.preview import CovariatePreview
 
 NAME, CLASSES, LOST = range(3)
 _KEY = Qt.ItemDataRole.UserRole

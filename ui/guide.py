@@ -24,7 +24,7 @@ from .form import Form
 from .run_panel import RunPanel
 
 if TYPE_CHECKING:
-    from ..jobs.preview import CovariatePreview, TargetPreview
+    from ..mapping.preview import CovariatePreview, TargetPreview
 
 _SETTING = "scorpan/guide"
 
@@ -136,7 +136,7 @@ class Guide(QDialog):
         arguments = {key: value for key, value in inputs.items() if key.upper() in parameters}
 
         def work(feedback: Feedback) -> Any:
-            from ..jobs import preview
+            from ..mapping import preview
 
             request.make_copies(feedback)
             return getattr(preview, name)(**arguments, feedback=feedback)

@@ -10,7 +10,7 @@ from ..core.palettes import RAMPS, class_colours
 from ..core.text import number
 
 if TYPE_CHECKING:
-    from ..jobs.preview import TargetPreview
+    from ..mapping.preview import TargetPreview
 
 
 class Histogram(QWidget):

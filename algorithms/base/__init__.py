@@ -1,19 +1,18 @@
 """What an algorithm's file declares itself with."""
 
 from .algorithm import Algorithm, Group
-from .inputs import Area, Features, Field, Fields, File, PointClouds, Raster, Rasters
-from .outputs import FileOutput, FolderOutput, RasterOutput, TableOutput
-from .values import BandNumber, Choice, Choices, Crs, Extent, Flag, Integer, Number, Text
+from .inputs import Area, FeatureSource, Field, Fields, File, PointClouds, Raster, Rasters
+from .outputs import FileOutput, FolderOutput, RasterDestination, TableOutput
+from .values import BandNumber, Choice, Crs, Extent, Flag, Integer, MultipleChoice, Number, Text
 
 __all__ = [
     "Algorithm",
     "Area",
     "BandNumber",
     "Choice",
-    "Choices",
     "Crs",
     "Extent",
-    "Features",
+    "FeatureSource",
     "Field",
     "Fields",
     "File",
@@ -22,10 +21,11 @@ __all__ = [
     "FolderOutput",
     "Group",
     "Integer",
+    "MultipleChoice",
     "Number",
     "PointClouds",
     "Raster",
-    "RasterOutput",
+    "RasterDestination",
     "Rasters",
     "TableOutput",
     "Text",

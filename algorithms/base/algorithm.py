@@ -21,7 +21,7 @@ from ...core.errors import Cancelled, ScorpanError
 from ...core.feedback import Feedback
 from .loading import skip_loading, style_on_loading
 from .origin import Origin
-from .outputs import Output, RasterOutput
+from .outputs import Output, RasterDestination
 from .parameter import Parameter, Request
 from .resources import icon_path, libraries, tr
 from .threads import in_python_thread
@@ -113,7 +113,7 @@ class Algorithm(QgsProcessingAlgorithm):
             self._rasters = [
                 paths[output.keyword]
                 for output in outputs
-                if isinstance(output, RasterOutput) and output.keyword in written
+                if isinstance(output, RasterDestination) and output.keyword in written
             ]
             return self.more_results(written) | {
                 output.name: output.deliver(paths[output.keyword], request, job_feedback)

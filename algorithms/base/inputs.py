@@ -112,7 +112,7 @@ def _items(given: Any) -> Iterator[Any]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Features(Parameter):
+class FeatureSource(Parameter):
     """`shape` is Point, Polygon or AnyGeometry; empty allows plain tables too."""
 
     shape: str = ""

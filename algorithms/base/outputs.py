@@ -64,7 +64,7 @@ class FolderOutput(Output):
         return QgsProcessingParameterFolderDestination(name, label)
 
 
-class RasterOutput(Output):
+class RasterDestination(Output):
     def create(self, name: str, label: str) -> Any:
         return QgsProcessingParameterRasterDestination(name, label)
 

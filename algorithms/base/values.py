@@ -96,7 +96,7 @@ class Choice(Parameter):
         return list(self.options)[request.get("Enum", self.name)]
 
 
-class Choices(Choice):
+class MultipleChoice(Choice):
     several = True
 
     def read(self, request: Request) -> list[str] | None:

@@ -8,8 +8,8 @@ import numpy as np
 from rasterio.windows import Window
 
 from ...core.arrays import Array
+from ...core.grid import Grid, clipped, within
 from ...core.kernel import kernel
-from ...rasters.grid import Grid, clipped, within
 from .clouds import DROPPED, GROUND, Points
 
 # Heights are whole millimetres above a floor, so that totals do not depend on the points' order

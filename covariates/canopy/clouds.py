@@ -15,8 +15,8 @@ import pyproj
 from ...core.arrays import Array
 from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
+from ...core.grid import Bounds
 from ...core.staging import PathLike
-from ...rasters.grid import Bounds
 from ..terrain.dem import metres_per_unit
 
 # Ground, model key points and water; low and high noise.

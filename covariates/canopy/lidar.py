@@ -19,10 +19,10 @@ from ...core.arrays import Array
 from ...core.crs import parse_crs, reproject, unit_size
 from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
+from ...core.grid import Bounds, Grid, intersection, padded, windows, within
 from ...core.run import Run
 from ...core.text import count
 from ...rasters.extent import covering
-from ...rasters.grid import Bounds, Grid, intersection, padded, windows, within
 from ...rasters.tiles import Tile, run_tiles
 from ...rasters.tiling import Tiling
 from ...rasters.writer import RasterOutput

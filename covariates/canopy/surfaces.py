@@ -9,8 +9,8 @@ from rasterio.windows import Window
 from ...core.arrays import Array
 from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
+from ...core.grid import Grid
 from ...core.run import Run
-from ...rasters.grid import Grid
 from ...rasters.source import RasterLike
 from ...rasters.stack import Stack, open_stack
 from ...rasters.tiles import Tile, run_tiles

@@ -11,8 +11,8 @@ from rasterio.windows import Window
 from ...core.band import Band
 from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
+from ...core.grid import Grid
 from ...rasters.extent import covering
-from ...rasters.grid import Grid
 from ...rasters.stack import Stack
 from ...rasters.tiles import Tile
 from .clouds import TITLES, identify_mask, is_clear, named_mask

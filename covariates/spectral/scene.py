@@ -11,8 +11,8 @@ from ...core.arrays import Array
 from ...core.band import Band
 from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
+from ...core.grid import Grid
 from ...rasters.catalogue import Covariate
-from ...rasters.grid import Grid
 from ...rasters.layer import Layer
 from ...rasters.source import Rasters
 from ...rasters.stack import open_stack

@@ -12,7 +12,7 @@ from ...core.arrays import Array
 from ...core.crs import parse_crs
 from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
-from ...rasters.grid import Grid, windows
+from ...core.grid import Grid, windows
 from ...rasters.source import RasterLike
 from ...rasters.stack import Stack, open_stack
 

@@ -8,7 +8,7 @@ from rasterio.windows import Window
 
 from ...core.arrays import Array
 from ...core.feedback import Feedback
-from ...rasters.grid import padded
+from ...core.grid import padded
 from .dem import strips
 
 

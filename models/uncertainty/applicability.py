@@ -8,14 +8,14 @@ from scipy.spatial.distance import pdist
 
 from ...core.arrays import Array
 from ...core.band import Band
+from ...core.cells import Cells
 from ...core.kernel import kernel
 from ...core.lanes import LANES, if_greater, in_blocks, load, spread, store
 from ...core.run import Run
-from ..cells import Cells
-from ..features import Features
-from ..forest.learners import covariate_importances
-from ..learner import Target
-from ..state import State, checked, require
+from ...core.state import State, checked, require
+from ..learners.base import Target
+from ..learners.features import Features
+from ..learners.forest.learners import covariate_importances
 
 # Bounds the model file and the work per cell. The threshold is set with the same references.
 _MOST_REFERENCES = 5000
@@ -77,7 +77,7 @@ class Applicability:
         threshold = float(min(upper + 1.5 * (upper - lower), indexes.max()))
         return replace(fitted, references=np.ascontiguousarray(references), threshold=threshold)
 
-    def judge(self, cells: Cells) -> tuple[Array, Array]:
+    def assess(self, cells: Cells) -> tuple[Array, Array]:
         """The dissimilarity index, and whether it is within the threshold.
 
         An unseen category or a far-out value is outside, however unimportant its covariate.

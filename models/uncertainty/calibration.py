@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.state import State, checked, require
 from ..response import Response
-from ..state import State, checked, require
 
 ENSEMBLE = "ensemble"
 

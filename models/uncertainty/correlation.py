@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist, pdist
 
 from ...core.arrays import Array
 from ...core.blas import single_threaded_blas
-from ..spatial_folds import tree_of
-from ..state import State, checked, indices, require
+from ...core.state import State, checked, indices, require
+from ..validation.spatial_folds import tree_of
 
 MOST_RESIDUALS = 20_000
 

@@ -11,8 +11,8 @@ from scipy.special import expit, logit
 
 from ...core.arrays import Array
 from ...core.errors import ScorpanError
-from ..spatial_folds import tree_of
-from ..state import State, checked, require
+from ...core.state import State, checked, require
+from ..validation.spatial_folds import tree_of
 
 _MOST_KNOTS = 999
 _MOST_ROWS_TO_FIT = 20_000

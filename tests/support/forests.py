@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from scorpan.core.cells import Cells
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells
-from scorpan.models.forest.trees import LEAF, Trees
-from scorpan.models.learner import Target
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.forest.trees import LEAF, Trees
 
 ONE_THREAD = Run(threads=1)
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from scorpan.core.band import Band
+from scorpan.core.cells import Cells, Needs, Surroundings
 from scorpan.core.run import Run
-from scorpan.models.cells import Cells, Needs, Surroundings
-from scorpan.models.features import Features
-from scorpan.models.learner import Target
-from scorpan.models.learners import learner_class
-from scorpan.models.networks.descent import Examples
-from scorpan.models.networks.layers import Network
-from scorpan.models.networks.patch_cnn import PatchCnn, patch_network
-from scorpan.models.networks.scaling import Head, InputScale
-from scorpan.models.networks.trainer import Trainer
+from scorpan.models.learners.base import Target
+from scorpan.models.learners.features import Features
+from scorpan.models.learners.networks.descent import Examples
+from scorpan.models.learners.networks.layers import Network
+from scorpan.models.learners.networks.patch_cnn import PatchCnn, patch_network
+from scorpan.models.learners.networks.scaling import Head, InputScale
+from scorpan.models.learners.networks.trainer import Trainer
+from scorpan.models.learners.registry import learner_class
 
 PYTORCH = Path(__file__).parents[1] / "references" / "networks" / "pytorch.npz"
 CELL_NETWORKS = ("dnn", "cnn", "ed_dnn", "ed_cnn", "cnn_2d")

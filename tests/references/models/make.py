@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from scorpan import jobs
-from scorpan.models.learners import LEARNERS
-from scorpan.models.modelfile import FORMAT_VERSION
-from scorpan.models.networks.patch_cnn import PatchCnn
+from scorpan.models.learners.networks.patch_cnn import PatchCnn
+from scorpan.models.learners.registry import LEARNERS
+from scorpan.models.storage.modelfile import FORMAT_VERSION
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parents[1]))

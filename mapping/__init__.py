@@ -1,0 +1,1 @@
+"""Fitting, mapping and explaining in memory. Jobs and the Python API both call this."""

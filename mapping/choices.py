@@ -1,0 +1,130 @@
+"""The user's choices for training, checked before any work starts."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.band import FACTORS
+from ..core.errors import ScorpanError
+from ..core.feedback import Feedback
+from ..core.options import listed, option
+from ..models.learners.registry import LEARNERS
+from ..models.plan import Plan, make_plan
+from ..models.recipes import RECIPES, SWITCHES, TRANSFORMS, VALIDATIONS, Recipe
+from ..models.response import Response
+
+Option = str | int
+Factors = str | Mapping[str, str] | None
+
+_KNOWN_UNITS = {"stock_t_ha": "t/ha"}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The parameters of `train` that say how to model. `None` leaves it to the recipe."""
+
+    recipe: Option = "best"
+    learners: str | Iterable[Option] | None = None
+    validation: Option = "recipe"
+    folds: int = 5
+    holdout: float | None = None
+    group_field: str | None = None
+    fold_field: str | None = None
+    trials: int | None = None
+    select: Option = "recipe"
+    rotate: Option = "recipe"
+    location: Option = "recipe"
+    transform: Option = "recipe"
+    unit: str | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    trees: int | None = None
+    epochs: int | None = None
+    patch_size: int | None = None
+    sem_model: str | None = None
+
+    def __post_init__(self) -> None:
+        least = {"folds": 2, "trials": 0, "trees": 1, "epochs": 1, "patch_size": 3}
+        for name, lowest in least.items():
+            if (value := getattr(self, name)) is not None and value < lowest:
+                raise ScorpanError(f"{name.upper()} is {value}; give {lowest} or more.")
+        if self.patch_size and self.patch_size % 2 == 0:
+            raise ScorpanError(f"PATCH_SIZE is {self.patch_size}; give an odd number of cells.")
+        if self.holdout is not None and not 0 < self.holdout < 1:
+            raise ScorpanError(f"HOLDOUT is {self.holdout:g}; give a share such as 0.3.")
+        if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
+            raise ScorpanError("MINIMUM is not below MAXIMUM; correct the target's range.")
+
+    @property
+    def settled_recipe(self) -> Recipe:
+        recipe = RECIPES[option("RECIPE", self.recipe, list(RECIPES))]
+        validation = option("VALIDATION", self.validation, VALIDATIONS)
+        if validation == "recipe":
+            validation = "holdout" if self.holdout else recipe.validation
+        transform, select = (
+            option("TRANSFORM", self.transform, TRANSFORMS),
+            _switch("SELECT", self.select),
+        )
+        return replace(
+            recipe,
+            validation=validation,
+            holdout=self.holdout or recipe.holdout,
+            trials=recipe.trials if self.trials is None else self.trials,
+            select=recipe.select if select is None else select,
+            transform=recipe.transform if transform == "recipe" else transform,
+        )
+
+    def plan(self, name: str, labels: tuple[str, ...], values: Array, feedback: Feedback) -> Plan:
+        """For the target `name`, whose usable samples have these values."""
+        given = listed(self.learners) if isinstance(self.learners, str) else self.learners or ()
+        learners = dict.fromkeys(option("LEARNERS", one, list(LEARNERS)) for one in given)
+        settings = {
+            "trees": self.trees,
+            "epochs": self.epochs,
+            "patch_size": self.patch_size,
+            "structure": (self.sem_model or "").strip() or None,
+            "rotate": _switch("ROTATE", self.rotate),
+            "location": _switch("LOCATION", self.location),
+        }
+        response = Response(name, labels=labels) if labels else self._amount(name, values)
+        return make_plan(self.settled_recipe, response, list(learners), settings, feedback)
+
+    def _amount(self, name: str, values: Array) -> Response:
+        unit = (self.unit or "").strip() or _KNOWN_UNITS.get(name.lower(), "")
+        low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+        log = self.settled_recipe.transform == "log"
+        if log and low < 0:
+            raise ScorpanError(
+                f"'{name}' goes down to {low:g}, which has no log; set TRANSFORM to none."
+            )
+        if (self.minimum is not None and low < self.minimum) or (
+            self.maximum is not None and high > self.maximum
+        ):
+            raise ScorpanError(
+                f"'{name}' runs from {low:g} to {high:g}, beyond MINIMUM or MAXIMUM; "
+                "correct the samples or the range."
+            )
+        is_share = unit == "%" and high <= 100 and self.maximum is None
+        return Response(name, unit, (), self.minimum, 100.0 if is_share else self.maximum, log)
+
+
+def _switch(parameter: str, given: Option) -> bool | None:
+    if isinstance(given, bool):
+        return given
+    return {"recipe": None, "off": False, "on": True}[option(parameter, given, SWITCHES)]
+
+
+def parse_factors(factors: Factors) -> dict[str, str]:
+    """From `dem=relief, ndvi=vegetation`, or a dict, to each covariate's factor."""
+    if not isinstance(factors, Mapping):
+        entries = [entry.strip() for entry in re.split(r"[,;\n]", factors or "") if entry.strip()]
+        if wrong := [entry for entry in entries if not re.search("[=:]", entry)]:
+            raise ScorpanError(f"FACTORS has '{wrong[0]}'; write pairs such as dem=relief.")
+        factors = dict(re.split(r"\s*[=:]\s*(?=[^=:]*$)", entry) for entry in entries)
+    return {
+        name: option("A factor in FACTORS", factor.strip().replace(" ", "_"), FACTORS)
+        for name, factor in factors.items()
+    }

@@ -1,0 +1,1 @@
+"""The learners, and the contract that they keep."""

@@ -1,0 +1,146 @@
+"""The contract that every learner keeps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.band import Band
+from ...core.cells import Cells, Needs
+from ...core.errors import ScorpanError
+from ...core.run import Run
+from ...core.state import State
+
+if TYPE_CHECKING:
+    import onnx
+
+Settings = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Target:
+    """Amounts as float64 (`classes` is 0), or classes numbered from 0, of which some may be absent.
+
+    Samples that share a `group` must stay on one side of every split, inner ones too.
+    """
+
+    values: Array
+    groups: Array
+    classes: int = 0
+
+    @classmethod
+    def ungrouped(cls, values: Array, classes: int = 0) -> "Target":
+        kind = np.int64 if classes else np.float64
+        return cls(np.asarray(values, kind), np.arange(len(values)), classes)
+
+    @property
+    def outputs(self) -> int:
+        return self.classes or 1
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, index: Array) -> "Target":
+        return Target(self.values[index], self.groups[index], self.classes)
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """Shapley values. Per cell, `covariates`, `location` and `baseline` sum to the prediction."""
+
+    covariates: Array
+    baseline: Array
+    location: Array | None = None
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values that tuning may give a numeric setting."""
+
+    low: float
+    high: float
+    whole: bool = False
+    log: bool = False
+
+
+SearchSpace = Mapping[str, Range | tuple[Any, ...]]
+
+
+class Learner(ABC):
+    """A fitted model of arrays. Its methods run on one thread, and on several threads at once.
+
+    `settings` always holds every key of `defaults`. A prediction for a cell depends on that cell
+    alone, never on which others come with it.
+    """
+
+    defaults: ClassVar[Settings] = {}
+    handles_classes: ClassVar[bool] = True
+
+    @classmethod
+    def needs_to_fit(cls, settings: Settings, tuned: bool) -> Needs:
+        """The neighbourhoods to read around samples; if `tuned`, for the whole search space."""
+        return Needs()
+
+    @classmethod
+    def named_covariates(cls, settings: Settings, bands: Sequence[Band]) -> set[str]:
+        """Covariates that the settings name, which selection must keep. Refuses wrong names."""
+        return set()
+
+    @classmethod
+    def search_space(cls, cells: Cells, settings: Settings) -> SearchSpace:
+        """What tuning may change: a `Range` or a tuple of choices per setting."""
+        return {}
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, cells: Cells, target: Target, settings: Settings, run: Run) -> Self: ...
+
+    @classmethod
+    def stages(
+        cls, cells: Cells, target: Target, held_out: Cells, settings: Settings, run: Run
+    ) -> Iterator[Array]:
+        """Predictions for `held_out` as fitting goes on, so that tuning can stop a hopeless trial.
+
+        The n-th stage means the same in every trial, and the last is the finished model's.
+        """
+        yield cls.fit(cells, target, settings, run).predict(held_out)
+
+    @property
+    def needs(self) -> Needs:
+        """The neighbourhoods that the fitted learner reads."""
+        return Needs()
+
+    @property
+    def uses_location(self) -> bool:
+        return False
+
+    @abstractmethod
+    def predict(self, cells: Cells) -> Array:
+        """(cell, 1) amounts, or (cell, class) probabilities."""
+
+    def predict_with_sd(self, cells: Cells) -> tuple[Array, Array | None]:
+        """`predict`, and for amounts the learner's own doubt per cell, as a standard deviation."""
+        return self.predict(cells), None
+
+    @abstractmethod
+    def explain(self, cells: Cells, outputs: Array) -> Attribution:
+        """Explain, for each cell, the column of `predict` that `outputs` names."""
+
+    def diagnostics(self) -> State:
+        """What the report shows of this learner, as JSON values."""
+        return {}
+
+    def to_onnx(self, bands: Sequence[Band]) -> "onnx.ModelProto":
+        """A graph from the input `covariates`, in raw values, to `prediction`, as `predict`."""
+        raise ScorpanError("Only forests and networks can be exported; choose one in LEARNER.")
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, state: State, bands: Sequence[Band], outputs: int) -> Self:
+        """Rebuild from a file's state, checking every shape and index that a kernel relies on."""

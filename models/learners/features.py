@@ -1,0 +1,87 @@
+"""Covariates as numeric columns: an indicator per category, sine and cosine per angle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.band import Band
+from ...core.cells import Cells
+from ...core.state import State, require
+
+LARGEST_SCALE = 255
+
+
+class Column(NamedTuple):
+    """`kind` is value, sine, cosine, or indicator (of the category `code`)."""
+
+    covariate: int
+    size: int
+    kind: str
+    code: float = 0.0
+
+    def encode(self, values: Array) -> Array:
+        if self.kind == "value":
+            return values
+        if self.kind == "indicator":
+            return values == self.code
+        return (np.sin if self.kind == "sine" else np.cos)(np.radians(values))
+
+
+@dataclass(frozen=True)
+class Features:
+    """The columns that a learner was fitted on. A category it never saw sets no indicator."""
+
+    columns: tuple[Column, ...]
+    covariates: int
+
+    @classmethod
+    def fit(cls, cells: Cells, sizes: Sequence[int] = (1,)) -> "Features":
+        """Columns for each covariate at each of the mean filters' sizes; categories once."""
+        columns = []
+        for index, band in enumerate(cells.bands):
+            if band.categorical:
+                codes = np.unique(cells.values[:, index])
+                columns += [Column(index, 1, "indicator", float(code)) for code in codes]
+            else:
+                kinds = ("sine", "cosine") if band.direction == "angle" else ("value",)
+                columns += [Column(index, size, kind) for size in sizes for kind in kinds]
+        return cls(tuple(columns), len(cells.bands))
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @property
+    def owners(self) -> Array:
+        """The covariate that each column comes from."""
+        return np.array([column.covariate for column in self.columns], np.int32)
+
+    @property
+    def sizes(self) -> frozenset[int]:
+        return frozenset(column.size for column in self.columns) - {1}
+
+    def matrix(self, cells: Cells) -> Array:
+        """float32 (cell, column), with each column contiguous."""
+        encoded = np.empty((len(self), len(cells)), np.float32)
+        for row, column in zip(encoded, self.columns, strict=True):
+            row[:] = column.encode(cells.at_scale(column.size)[:, column.covariate])
+        return encoded.T
+
+    def by_covariate(self, per_column: Array) -> Array:
+        """Sum the last axis from columns to the user's covariates."""
+        return per_column @ np.eye(self.covariates, dtype=per_column.dtype)[self.owners]
+
+    def state(self) -> State:
+        return {"columns": [list(column) for column in self.columns]}
+
+    @classmethod
+    def restore(cls, state: State, bands: Sequence[Band]) -> "Features":
+        columns = tuple(Column(int(a), int(b), str(c), float(d)) for a, b, c, d in state["columns"])
+        require(columns, "the list of columns")
+        for column in columns:
+            require(0 <= column.covariate < len(bands), "a column's covariate")
+            require(0 < column.size <= LARGEST_SCALE and column.size % 2, "a column's scale")
+            require(column.kind in ("value", "sine", "cosine", "indicator"), "a column's kind")
+        return cls(columns, len(bands))

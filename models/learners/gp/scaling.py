@@ -1,0 +1,105 @@
+"""Covariates on one scale: halfway between z-scores and normal scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ....core.arrays import Array
+from ....core.band import Band
+from ....core.cells import Cells
+from ....core.kernel import kernel
+from ....core.lanes import LANES, if_greater, in_blocks, load, spread, store
+from ....core.state import State, checked
+from ..features import Features
+
+_KNOTS = 17
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Per column, a rising broken line from `knots` to `levels`, flat outside the training range.
+
+    Normal scores tame a skewed covariate, and z-scores keep the gaps between its values. Scaled
+    columns have a mean of 0 and a variance of 1; an indicator is only centred.
+    """
+
+    features: Features
+    knots: Array
+    levels: Array
+
+    @classmethod
+    def fit(cls, cells: Cells, sizes: Sequence[int]) -> "Scaling":
+        """Cells without a neighbourhood, such as the rows of a table, are taken as they are."""
+        features = Features.fit(cells, [s for s in sizes if s == 1 or s in cells.means])
+        ordered = np.sort(features.matrix(cells).T, axis=1)
+        knots, levels = _broken_lines(ordered)
+        indicators = np.array([column.kind == "indicator" for column in features.columns])
+        levels[indicators] = knots[indicators]
+        scaled = cls(features, knots, levels).matrix(cells)
+        mean, deviation = scaled.mean(axis=0, dtype=float), scaled.std(axis=0, dtype=float)
+        deviation[indicators | (deviation == 0)] = 1
+        return cls(features, knots, ((levels.T - mean) / deviation).T.astype(np.float32, "C"))
+
+    @cached_property
+    def _slopes(self) -> Array:
+        widths = np.diff(self.knots.astype(np.float64))
+        return (np.diff(self.levels) / np.maximum(widths, 1e-30)).astype(np.float32)
+
+    def blocks(self, cells: Cells) -> Array:
+        """The scaled columns as (block, column, lane)."""
+        blocks = in_blocks(self.features.matrix(cells), LANES)
+        _scale(blocks, self.knots, self.levels, self._slopes)
+        return blocks
+
+    def matrix(self, cells: Cells) -> Array:
+        """The scaled columns as (cell, column)."""
+        return from_blocks(self.blocks(cells), len(cells))
+
+    def unscaled(self, column: int, levels: Array) -> Array:
+        return np.interp(levels, self.levels[column], self.knots[column])
+
+    def state(self) -> State:
+        return {**self.features.state(), "knots": self.knots, "levels": self.levels}
+
+    @classmethod
+    def restore(cls, state: State, bands: Sequence[Band]) -> "Scaling":
+        features = Features.restore(state, bands)
+        lines = (checked(state, k, np.float32, len(features), _KNOTS) for k in ("knots", "levels"))
+        return cls(features, *lines)
+
+
+def from_blocks(blocks: Array, cells: int) -> Array:
+    """(block, column, lane) as (cell, column), without the padding."""
+    return np.ascontiguousarray(blocks.swapaxes(1, 2).reshape(-1, blocks.shape[1])[:cells])
+
+
+def _broken_lines(ordered: Array) -> tuple[Array, Array]:
+    """Per row of sorted values: knots at even normal scores, and there normal score + z-score."""
+    count = ordered.shape[1]
+    ranks = ndtr(np.linspace(1, -1, _KNOTS) * ndtri(0.5 / count)) * count
+    knots = ordered.take(ranks.astype(int), axis=1)
+    middle_ranks = [
+        (row.searchsorted(own) + row.searchsorted(own, "right")) / 2
+        for row, own in zip(ordered, knots, strict=True)
+    ]
+    mean, deviation = ordered.mean(1, float, keepdims=True), ordered.std(1, float, keepdims=True)
+    z_scores = (knots - mean) / np.where(deviation > 0, deviation, 1)
+    # The tails are drawn in, since one value far from all others would cost the kernel its digits.
+    levels = ndtri(np.divide(middle_ranks, count)) + 4 * np.arcsinh(z_scores / 4)
+    return knots, levels.astype(np.float32)
+
+
+@kernel
+def _scale(blocks: Array, knots: Array, levels: Array, slopes: Array) -> None:
+    for block in range(len(blocks)):
+        for column in range(len(knots)):
+            at = (block * len(knots) + column) * LANES
+            value, level = load(blocks, at), spread(levels[column, 0])
+            for piece in range(_KNOTS - 1):
+                low, high = knots[column, piece], knots[column, piece + 1]
+                within = if_greater(value, high, high, if_greater(value, low, value, low))
+                level = level + (within - low) * slopes[column, piece]
+            store(blocks, at, level)

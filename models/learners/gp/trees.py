@@ -1,0 +1,128 @@
+"""Extra trees beside a spatial field.
+
+A smooth Gaussian process tells apart what covariates explain and what only location does. The
+trees replace its trend: they learn the target less the field, and the field is added back. So they
+never see coordinates, which would draw seams. For classes they are plain extra trees.
+
+The settings are those of `ExtraTrees`, and `location`. `candidates` is always a share, and
+`trees` and `node_size` follow the number of samples if they are None.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+
+from ....core.arrays import Array
+from ....core.band import Band
+from ....core.cells import Cells, Needs
+from ....core.errors import ScorpanError
+from ....core.run import Run
+from ....core.state import State, require
+from ..base import Attribution, Learner, Range, SearchSpace, Settings, Target
+from ..forest.grow import Grower, Rules
+from ..forest.learners import ExtraTrees
+from .field import Field
+from .learner import GaussianProcess, by_chunks
+from .scaling import Scaling
+
+if TYPE_CHECKING:
+    import onnx
+
+# Many samples make each tree dearer and less noisy, so past these the trees get fewer and coarser.
+_SAMPLES_FOR_ALL_TREES, _MOST_TREES, _FEWEST_TREES = 1000, 500, 150
+_SAMPLES_PER_NODE_SIZE = 1000
+
+
+@dataclass(frozen=True)
+class KrigedTrees(Learner):
+    defaults: ClassVar[Settings] = {
+        **ExtraTrees.defaults,
+        "trees": None,
+        "candidates": 0.6,
+        "location": True,
+    }
+
+    forest: ExtraTrees
+    field: Field | None
+
+    @classmethod
+    def needs_to_fit(cls, settings: Settings, tuned: bool) -> Needs:
+        return ExtraTrees.needs_to_fit(settings, tuned)
+
+    @classmethod
+    def search_space(cls, cells: Cells, settings: Settings) -> SearchSpace:
+        return {"candidates": Range(0.1, 1), "node_size": Range(1, 20, whole=True, log=True)}
+
+    @classmethod
+    def fit(cls, cells: Cells, target: Target, settings: Settings, run: Run) -> Self:
+        field = None
+        if settings["location"] and not target.classes:
+            smooth = {**settings, "smooth": True}
+            field = GaussianProcess.fit(cells, target, smooth, run.part(0, 0.5)).field
+            run = run.part(0.5, 1)
+        if field:
+            local = by_chunks(lambda part: field.at(part.xy)[0], cells, run)
+            target = replace(target, values=target.values - local[:, 0])
+        return cls(_grow(cells, target, settings, run), field)
+
+    @property
+    def needs(self) -> Needs:
+        return self.forest.needs
+
+    @property
+    def uses_location(self) -> bool:
+        return self.field is not None
+
+    def predict(self, cells: Cells) -> Array:
+        return self.forest.predict(cells) + self._local(cells)
+
+    def predict_with_sd(self, cells: Cells) -> tuple[Array, Array | None]:
+        """The spread is that of the trees."""
+        values, spread = self.forest.predict_with_sd(cells)
+        return values + self._local(cells), spread
+
+    def _local(self, cells: Cells) -> Array:
+        return self.field.at(cells.xy)[0] if self.field else np.zeros((len(cells), 1))
+
+    def explain(self, cells: Cells, outputs: Array) -> Attribution:
+        location = self._local(cells)[:, 0] if self.field else None
+        return replace(self.forest.explain(cells, outputs), location=location)
+
+    def diagnostics(self) -> State:
+        return self.forest.diagnostics()
+
+    def to_onnx(self, bands: Sequence[Band]) -> "onnx.ModelProto":
+        if self.field:
+            raise ScorpanError(
+                "The kriged extra trees use location, which an ONNX graph is not given; train "
+                "with LOCATION off, or choose another learner in LEARNER."
+            )
+        return self.forest.to_onnx(bands)
+
+    def state(self) -> State:
+        return {"forest": self.forest.state(), "field": self.field and self.field.state()}
+
+    @classmethod
+    def restore(cls, state: State, bands: Sequence[Band], outputs: int) -> Self:
+        require(outputs == 1 or not state["field"], "the field")
+        field = Field.restore(state["field"], outputs) if state["field"] else None
+        return cls(ExtraTrees.restore(state["forest"], bands, outputs), field)
+
+
+def _grow(cells: Cells, target: Target, settings: Settings, run: Run) -> ExtraTrees:
+    """Cuts are drawn on the scaled columns, where a skewed covariate's do not all hit its tail."""
+    scaling = Scaling.fit(cells, settings["sizes"])
+    width = len(scaling.features)
+    fewer = _MOST_TREES * _SAMPLES_FOR_ALL_TREES // len(cells)
+    count = settings["trees"] or int(np.clip(fewer, _FEWEST_TREES, _MOST_TREES))
+    coarser = max(10 if target.classes else 3, len(cells) // _SAMPLES_PER_NODE_SIZE)
+    candidates = max(1, round(settings["candidates"] * width))
+    rules = Rules(candidates, settings["node_size"] or coarser, extra=True)
+    trees, importances = Grower(scaling.matrix(cells), target, rules).forest(count, run)
+    for column in range(width):
+        cuts = np.flatnonzero(trees.columns == column)
+        trees.thresholds[cuts] = scaling.unscaled(column, trees.thresholds[cuts])
+    names = tuple(band.name for band in cells.bands)
+    return ExtraTrees(names, scaling.features, trees, importances)

@@ -1,0 +1,78 @@
+"""The weights of the posterior mean: exact for a few thousand sites, and low-rank past that."""
+
+import numpy as np
+from scipy import linalg
+
+from ....core.arrays import Array
+from ....core.lanes import LANES, in_blocks
+from ....core.run import Run
+from .covariance import Covariance, Sites
+from .field import in_frame
+from .kernels import MOST_CENTRES, Nearness, Similarity
+
+# The low-rank solution holds sites × centres² to `_WORK`, within these numbers of centres.
+_WORK, _FEWEST, _MOST = 2e11, 500, 3000
+
+# Rows or columns between two chances to cancel.
+_PANEL = 256
+
+
+def solve(sites: Sites, covariance: Covariance, run: Run) -> tuple[Sites, Array]:
+    """The centres, and their weights as (centre, output)."""
+    count = len(sites.xy)
+    if count <= MOST_CENTRES:
+        matrix = _lower_triangle(sites, covariance, run.part(0, 0.3))
+        matrix.flat[:: count + 1] += covariance.noise * sites.noisiness
+        return sites, _solve_in_place(matrix, sites.values, run.part(0.3, 1))
+
+    size = int(np.clip(np.sqrt(_WORK / count), _FEWEST, _MOST))
+    centres = sites.take(np.random.default_rng(run.seed).permutation(count)[:size])
+    matrix = covariance.noise * _lower_triangle(centres, covariance, run.part(0, 0.02))
+    sums = np.zeros(centres.values.shape)
+    for first in range(0, count, 4 * _PANEL):
+        run.feedback.progress(0.02 + 0.93 * first / count)
+        part = sites.take(slice(first, first + 4 * _PANEL))
+        trust = 1 / np.sqrt(part.noisiness)[:, None]
+        rows = _between(part, centres, covariance) * trust
+        matrix += rows.T @ rows
+        sums += rows.T @ (part.values * trust)
+    matrix.flat[:: size + 1] += covariance.noise**2 * 0.1 + 1e-13 * matrix.trace()
+    return centres, _solve_in_place(matrix, sums, run.part(0.95, 1))
+
+
+def _between(one: Sites, two: Sites, covariance: Covariance) -> Array:
+    count = len(one.xy)
+    matrix = 1 + (one.columns * covariance.linear) @ two.columns.T
+    similarity = Similarity(two.columns, covariance.rough, covariance.smooth)
+    correlated = similarity.matrix(in_blocks(one.columns, LANES), count)
+    correlated *= covariance.similar
+    if covariance.sill:
+        here, there = (in_frame(s.xy, covariance.origin, covariance.frame) for s in (one, two))
+        nearness = Nearness(there, covariance.rounding).matrix(in_blocks(here, LANES), count)
+        correlated += np.float32(covariance.sill) * nearness
+    matrix += correlated
+    return matrix
+
+
+def _lower_triangle(sites: Sites, covariance: Covariance, run: Run) -> Array:
+    count = len(sites.xy)
+    matrix = np.zeros((count, count))
+    for first in range(0, count, _PANEL):
+        run.feedback.progress((first / count) ** 2)
+        rows, earlier = slice(first, first + _PANEL), slice(first + _PANEL)
+        matrix[rows, earlier] = _between(sites.take(rows), sites.take(earlier), covariance)
+    return matrix
+
+
+def _solve_in_place(matrix: Array, values: Array, run: Run) -> Array:
+    """Cholesky's method by panels. LAPACK's single call would hold the GIL and hear no cancel."""
+    for first in range(0, len(matrix), _PANEL):
+        run.feedback.progress(first / len(matrix))
+        end = first + _PANEL
+        panel = matrix[first:, first:end]
+        panel -= matrix[first:, :first] @ matrix[first:end, :first].T
+        panel[:_PANEL] = np.linalg.cholesky(panel[:_PANEL])
+        if end < len(matrix):
+            inverse = linalg.lapack.dtrtri(panel[:_PANEL], lower=True)[0]
+            panel[_PANEL:] = panel[_PANEL:] @ inverse.T
+    return linalg.cho_solve((matrix.T, False), values, check_finite=False)

@@ -1,0 +1,1 @@
+"""Choosing covariates and settings, inside the training samples."""

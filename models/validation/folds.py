@@ -1,0 +1,158 @@
+"""Which samples are held out together."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ...core.arrays import Array
+from ...core.errors import ScorpanError
+from ...core.feedback import LOGGED, Feedback
+from ...core.text import number
+from ..learners.base import Target
+from .spatial_folds import (
+    are_clustered,
+    centres_of,
+    clustered_folds,
+    distances_across_folds,
+    mismatch,
+    tree_of,
+)
+from .splits import holdout, random_folds
+
+TRAINING_ONLY = -1
+_MUCH_FARTHER = 1.5
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Each sample's fold from 0, or `TRAINING_ONLY`; `method` and `why` are for people.
+
+    `spatial` folds hold out neighbours together. `map_distances` are those from cells of the map
+    to their nearest sample, if the folds were chosen to match them.
+    """
+
+    fold: Array
+    method: str
+    why: str = ""
+    spatial: bool = False
+    map_distances: Array | None = None
+
+    @property
+    def held_out(self) -> Array:
+        return self.fold != TRAINING_ONLY
+
+    @property
+    def is_holdout(self) -> bool:
+        return not self.held_out.all()
+
+    def take(self, index: Array) -> "Folds":
+        return replace(self, fold=self.fold[index])
+
+
+def join_groups(*labelings: Array) -> Array:
+    """Groups in which samples that share a label, in any labeling, are together; −1 is no label."""
+    samples = len(labelings[0])
+    links = []
+    for labels in labelings:
+        _, first, same = np.unique(labels, return_index=True, return_inverse=True)
+        links.append(np.where(labels < 0, np.arange(samples), first[same]))
+    ends = np.tile(np.arange(samples), len(links)), np.concatenate(links)
+    graph = coo_array((np.ones(len(ends[0]), bool), ends), shape=(samples, samples))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def make_folds(
+    method: str,
+    target: Target,
+    xy: Array,
+    map_xy: Array,
+    folds: int,
+    share: float,
+    seed: int,
+    feedback: Feedback = LOGGED,
+) -> Folds:
+    """`xy` are the samples' places and `map_xy` those of cells from all over the map."""
+    groups, group_of = np.unique(target.groups, return_inverse=True)
+    if len(groups) < 2:
+        raise ScorpanError(
+            "All samples lie in one cell or group, so none can be held out; "
+            "check GROUP_FIELD and the cell size."
+        )
+    folds = min(folds, len(groups))
+    if method == "holdout":
+        held = holdout(target, share, seed)
+        split = f"{100 - 100 * share:.0f}:{100 * share:.0f}"
+        return Folds(
+            np.where(held, 0, TRAINING_ONLY), f"a {split} hold-out, stratified on the target"
+        )
+    if method == "leave_one_out":
+        return Folds(group_of, "leave-one-out validation")
+    at_random = Folds(random_folds(target, folds, seed), f"{folds} random folds")
+    if method == "spatial":
+        splits = clustered_folds(centres_of(xy, group_of), np.bincount(group_of), folds, seed)
+        if (fold := next(splits, None)) is None:
+            return replace(at_random, why="The samples cannot be split evenly by place.")
+        return Folds(fold[group_of], f"{folds} spatial folds", spatial=True)
+    if method == "mapping":
+        return _like_the_map(at_random, xy, group_of, map_xy, seed, feedback)
+    return at_random
+
+
+def paired_folds(target: Target, xy: Array, folds: int, seed: int) -> Array:
+    """Random folds in which two sites that are each other's nearest neighbour stay together."""
+    group_of = np.unique(target.groups, return_inverse=True)[1]
+    sites = centres_of(xy, group_of)
+    own, nearest = np.arange(len(sites)), tree_of(sites).query(sites, k=2)[1][:, 1]
+    pair = np.where(nearest[nearest] == own, np.minimum(own, nearest), own)
+    return random_folds(replace(target, groups=pair[group_of]), folds, seed)
+
+
+def own_folds(given: Array, groups: Array, field: str) -> Folds:
+    """The user's folds, with each group in the fold of its first sample."""
+    _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    fold = given[first][group_of]
+    if len(np.unique(fold)) < 2:
+        raise ScorpanError(f"The field '{field}' gives only one fold; give at least two.")
+    moved = np.count_nonzero(fold != given)
+    why = f"{moved:,} of the samples changed fold, to stay with others of their cell or group."
+    return Folds(fold, f"the {len(np.unique(fold))} folds of '{field}'", why if moved else "")
+
+
+def _like_the_map(
+    at_random: Folds, xy: Array, group_of: Array, map_xy: Array, seed: int, feedback: Feedback
+) -> Folds:
+    """k-fold nearest neighbour distance matching (kNNDM; Linnenbrink et al. 2024)."""
+    wanted, sites = tree_of(xy).query(map_xy)[0], centres_of(xy, group_of)
+    at_random, folds = replace(at_random, map_distances=wanted), at_random.fold.max() + 1
+    random_distances = distances_across_folds(xy, at_random.fold)
+    if not are_clustered(sites, wanted):
+        why = "The samples are well spread over the map, so random folds test what the map must do."
+        if np.median(random_distances) > _MUCH_FARTHER * np.median(wanted):
+            why += (
+                " Held-out samples are farther from the others than the map's cells are, so the "
+                "map may be better than its scores."
+            )
+        return replace(at_random, why=why)
+
+    best, distances = None, random_distances
+    for fold in clustered_folds(sites, np.bincount(group_of), folds, seed):
+        feedback.check()
+        found = distances_across_folds(xy, fold[group_of])
+        if mismatch(found, wanted) < mismatch(distances, wanted):
+            best, distances = fold[group_of], found
+    cell, random, matched = (
+        f"{number(each.mean())} m" for each in (wanted, random_distances, distances)
+    )
+    if best is None:
+        why = (
+            f"Cells of the map average {cell} from the nearest sample, and no spatial folds "
+            f"matched that better than random ones ({random})."
+        )
+        return replace(at_random, why=why)
+    why = (
+        f"The samples are clustered: cells of the map average {cell} from the nearest one. "
+        f"Random folds would test the model at {random} and flatter it; these test it at {matched}."
+    )
+    return Folds(best, f"{folds} spatial folds matched to the map (kNNDM)", why, True, wanted)

@@ -1,0 +1,151 @@
+"""One round of validation: models fitted without some samples, and what they predict there."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.cells import Cells
+from ...core.run import Run
+from ..ensemble import Ensemble
+from ..learners.base import Target
+from ..model import Model
+from ..plan import Plan
+from ..uncertainty.calibration import ENSEMBLE, Calibration
+from ..uncertainty.intervals import Evidence, Sites
+from .splits import random_folds
+
+BASELINE = "baseline"
+
+_ENOUGH_HELD_OUT = 500
+_INNER_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Data:
+    """The samples of one target, or of several that are the parts of a whole."""
+
+    cells: Cells
+    targets: Sequence[Target]
+    plans: Sequence[Plan]
+
+    def take(self, index: Array) -> "Data":
+        return Data(self.cells.take(index), [one.take(index) for one in self.targets], self.plans)
+
+
+@dataclass(frozen=True)
+class Tested:
+    """Predictions of one target at samples that their model had not seen, by row of the scores.
+
+    `plain` is before calibration. `fit` numbers the round, and `distance` is to its nearest sample.
+    """
+
+    sample: Array
+    fit: Array
+    distance: Array
+    values: Mapping[str, Array]
+    plain: Mapping[str, Array]
+    sds: Mapping[str, Array]
+
+    @classmethod
+    def join(cls, parts: Sequence["Tested"]) -> "Tested":
+        def joined(each: list) -> Array | dict[str, Array]:
+            if isinstance(each[0], Mapping):
+                return {name: np.concatenate([one[name] for one in each]) for name in each[0]}
+            return np.concatenate(each)
+
+        columns: dict = {key: joined([vars(part)[key] for part in parts]) for key in vars(parts[0])}
+        return cls(**columns)
+
+    def evidence(self, row: str, target: Target) -> Evidence:
+        observed, value = target.values[self.sample], self.values[row][:, 0]
+        spread = self.sds.get(row, np.zeros(len(value)))
+        return Evidence(self.sample, observed, value.astype(np.float64), spread, self.distance)
+
+
+def needs_calibration(plan: Plan) -> bool:
+    return plan.recipe.calibrate if plan.response.labels else plan.response.log
+
+
+def first_folds(fold: Array) -> list[Array]:
+    """As many of the folds as it takes to hold out a few hundred samples."""
+    names, sizes = np.unique(fold, return_counts=True)
+    needed = np.searchsorted(sizes.cumsum(), _ENOUGH_HELD_OUT) + 1
+    return [fold == name for name in names[:needed]] if len(names) > 1 else []
+
+
+def fit_parts(data: Data, run: Run) -> list[Ensemble]:
+    return run.map(
+        lambda at, run: Ensemble.fit(data.cells, data.targets[at], data.plans[at], run),
+        range(len(data.plans)),
+    )
+
+
+def fit_calibrated_parts(data: Data, fold: Array, run: Run) -> list[Ensemble]:
+    """Calibrate by validating within these samples, on their own folds if they have several."""
+    inner = np.unique(fold, return_inverse=True)[1] % _INNER_FOLDS
+    if not inner.any():
+        inner = random_folds(data.targets[0], _INNER_FOLDS, run.seed)
+    tests = first_folds(inner)
+    parts = fit_parts(data, run.part(0, 1 / (1 + len(tests))))
+    if not tests:
+        return parts
+    # Two or three numbers are not worth searching for covariates and settings again.
+    plans = [
+        replace(
+            plan,
+            recipe=replace(plan.recipe, trials=0, select=False),
+            settings=part.tuned or plan.settings,
+        )
+        for plan, part in zip(data.plans, parts, strict=True)
+    ]
+    data = replace(data, plans=plans)
+
+    def one_round(number: int, run: Run) -> list[Tested]:
+        test = tests[number]
+        return try_parts(fit_parts(data.take(~test), run.quiet()), data, test, number)
+
+    rounds = run.part(1 / (1 + len(tests)), 1).map(one_round, range(len(tests)))
+    return calibrated(parts, data, [Tested.join(each) for each in zip(*rounds, strict=True)])
+
+
+def calibrated(parts: Sequence[Ensemble], data: Data, tested: Sequence[Tested]) -> list[Ensemble]:
+    return [
+        replace(
+            part, calibration=Calibration.fit(own.plain, target.values[own.sample], part.response)
+        )
+        if needs_calibration(plan)
+        else part
+        for part, target, plan, own in zip(parts, data.targets, data.plans, tested, strict=True)
+    ]
+
+
+def models_of(parts: Sequence[Ensemble], cells: Cells) -> list[Model]:
+    used = {name for part in parts for name in part.covariates}
+    bands = tuple(band for band in cells.bands if band.name in used)
+    return [Model(bands, part, tuple(p for p in parts if p is not part)) for part in parts]
+
+
+def try_parts(parts: Sequence[Ensemble], data: Data, test: Array, number: int) -> list[Tested]:
+    cells, samples = data.cells.take(test), np.flatnonzero(test)
+    distance = Sites.of(data.cells.xy[~test]).distances(cells.xy)
+    found = []
+    for model, target in zip(models_of(parts, cells), data.targets, strict=True):
+        prediction, part = model.predict(cells, all_members=True, sd=True), model.ensemble
+        baseline = np.tile(_baseline(target.take(~test)), (len(cells), 1))
+        values = {**prediction.members, ENSEMBLE: prediction.value, BASELINE: baseline}
+        plain = {}
+        if part.response.log or part.response.labels:
+            bare = replace(part, calibration=Calibration())
+            plain = bare.finish_all(bare.predict(cells, part.members))
+        fit = np.full(len(cells), number, np.int32)
+        found.append(Tested(samples, fit, distance, values, plain, prediction.sds))
+    return found
+
+
+def _baseline(target: Target) -> Array:
+    """What one would predict without any covariate: the mean, or the classes' shares."""
+    if target.classes:
+        return np.bincount(target.values, minlength=target.classes) / len(target)
+    return np.array([target.values.mean()])
