@@ -11,7 +11,8 @@ from ..core.arrays import Array
 from ..core.band import Band
 from ..core.grid import Grid
 from ..core.text import with_unit
-from ..models.training import SCORED_LEVEL, Trained
+from ..models.training import Trained
+from ..models.uncertainty.assessment import SCORED_LEVEL
 from ..models.uncertainty.correlation import Correlogram, Residuals
 from ..models.validation.spatial_folds import distances_across_folds
 from ..models.validation.splits import random_folds

@@ -84,6 +84,11 @@ class Distribution:
     scale: Array
     errors: "ErrorModel"
 
+    @property
+    def sd(self) -> Array:
+        """The root mean square error of the prediction."""
+        return self.scale
+
     def interval(self, level: float) -> tuple[Array, Array]:
         """Equal tails, moved only as far as is needed to hold the prediction itself."""
         below = float(self.errors.share_below(0.0))
