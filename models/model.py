@@ -16,6 +16,7 @@ from ..core.state import State
 from .ensemble import Ensemble
 from .learners.base import Attribution
 from .response import Response
+from .site_check import SiteCheck
 from .uncertainty.applicability import Applicability
 from .uncertainty.calibration import ENSEMBLE
 from .uncertainty.correlation import Residuals
@@ -38,7 +39,8 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Explanation:
-    """The attribution and `adjustment` add up to `total`: the prediction, or else its log.
+    """The attribution and `adjustment` add up to `total`: the prediction, or for a log
+    target log(prediction + shift).
 
     `outputs` is the class that was explained for each cell, and 0 for an amount.
     """
@@ -77,6 +79,7 @@ class Model:
     `other_parts` predict the rest of a whole, such as silt and clay for a model of sand.
     `record` holds the settings and scores, for people to read. A model of classes has no
     `uncertainty`, and one that is only fitted for a fold has no `applicability` either.
+    `gaps` says which holes in the covariates were filled, as they must be again for a map.
     """
 
     bands: tuple[Band, ...]
@@ -87,6 +90,8 @@ class Model:
     record: State = field(default_factory=dict)
     uncertainty: Uncertainty | None = None
     applicability: Applicability | None = None
+    gaps: str = "keep"
+    site_check: SiteCheck | None = None
 
     @property
     def response(self) -> Response:
@@ -159,7 +164,7 @@ class Model:
         final = final if learner else self._as_share(final, cells)
         outputs = final.argmax(axis=1) if output is None else np.full(len(cells), output)
         plain, final = (values[np.arange(len(cells)), outputs] for values in (plain, final))
-        total = np.log(np.maximum(final, 1e-30)) if self.response.log else final
+        total = self.response.forward(final)
         # The factor that takes the bias out of exp() is the same in every cell.
         offset = ensemble.calibration.offsets.get(learner or ENSEMBLE, 0.0)
         attribution = ensemble.explain(cells, outputs, names)

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 # The options of `train`, in the order of their numbers.
-VALIDATIONS = ("recipe", "random", "spatial", "holdout", "leave_one_out")
+VALIDATIONS = ("recipe", "random", "spatial", "holdout", "leave_one_out", "mapping")
 SWITCHES = ("recipe", "off", "on")
 TRANSFORMS = ("recipe", "none", "log")
+OUTLIERS = ("confine", "trust", "drop")
+GAPS = ("small", "keep", "all")
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,8 @@ class Recipe:
     """`mapped` names the one learner that makes the map; if empty, the mean of all does.
 
     `settings` override the learners' defaults; those under "*" apply to every learner that has
-    such a setting. The validation "mapping" picks folds that mimic the map.
+    such a setting. The validation "mapping" picks folds that mimic the map. `outliers` says
+    what becomes of suspect samples.
     """
 
     title: str
@@ -28,10 +31,11 @@ class Recipe:
     select: bool = False
     transform: str = "none"
     calibrate: bool = True
+    outliers: str = "trust"
 
 
 RECIPES = {
-    "best": Recipe("Best map", ("kriged_trees", "gp")),
+    "best": Recipe("Best map", ("kriged_trees", "gp"), outliers="confine"),
     "pittman": Recipe(
         "Pittman & Hu 2025",
         ("sem", "rf", "dnn", "cnn", "ed_dnn", "ed_cnn"),

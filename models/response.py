@@ -14,7 +14,7 @@ _LARGEST_LOG = 80.0
 
 @dataclass(frozen=True)
 class Response:
-    """Under `log`, learners see log(value + shift)."""
+    """Under `log`, learners see log(value + shift). `title` is the name for people, if given."""
 
     name: str
     unit: str = ""
@@ -23,6 +23,7 @@ class Response:
     maximum: float | None = None
     log: bool = False
     shift: float = 0.0
+    title: str = ""
 
     @property
     def outputs(self) -> int:
@@ -64,6 +65,5 @@ class Response:
         labels, shift = tuple(map(str, state["labels"])), float(state["shift"])
         require(len(labels) != 1 and len(labels) <= LIMITS["classes"], "the list of classes")
         require(np.isfinite([low or 0, high or 0, shift]).all(), "the target's range")
-        return cls(
-            str(state["name"]), str(state["unit"]), labels, low, high, bool(state["log"]), shift
-        )
+        name, unit, title = (str(state[key]) for key in ("name", "unit", "title"))
+        return cls(name, unit, labels, low, high, bool(state["log"]), shift, title)

@@ -13,6 +13,7 @@ from .ensemble import Ensemble
 from .learners.base import Target
 from .model import Model, Uncertainty
 from .plan import Plan
+from .site_check import SiteCheck
 from .uncertainty.applicability import Applicability
 from .uncertainty.calibration import ENSEMBLE, Calibration
 from .uncertainty.correlation import MOST_RESIDUALS, Residuals
@@ -67,15 +68,25 @@ class Trained:
         return [name for name, row in self.scores.items() if row[key] > self.scores[BASELINE][key]]
 
 
-def train_model(cells: Cells, target: Target, plan: Plan, folds: Folds, run: Run) -> Trained:
-    return train_parts(cells, [target], [plan], folds, run)[0]
+def train_model(
+    cells: Cells, target: Target, plan: Plan, folds: Folds, run: Run, map_cells: Cells | None = None
+) -> Trained:
+    return train_parts(cells, [target], [plan], folds, run, map_cells)[0]
 
 
 @single_threaded_blas()
 def train_parts(
-    cells: Cells, targets: Sequence[Target], plans: Sequence[Plan], folds: Folds, run: Run
+    cells: Cells,
+    targets: Sequence[Target],
+    plans: Sequence[Plan],
+    folds: Folds,
+    run: Run,
+    map_cells: Cells | None = None,
 ) -> list[Trained]:
-    """Train one target, or several that are the parts of a whole and are predicted as such."""
+    """Train one target, or several that are the parts of a whole and are predicted as such.
+
+    `map_cells` is a sample of the cells to be mapped, for the error to expect there.
+    """
     data = Data(cells, targets, plans)
     names = np.unique(folds.fold[folds.held_out])
     extra = _extra_tests(data, folds, run.seed)
@@ -101,7 +112,7 @@ def train_parts(
     if not folds.is_holdout:
         parts = calibrated(parts, data, tested)
     return [
-        _assessed(model, cells, target, plan, folds, own, run.part(0.96, 1).quiet())
+        _assessed(model, cells, target, plan, folds, own, map_cells, run.part(0.96, 1).quiet())
         for model, target, plan, own in zip(
             models_of(parts, cells), targets, plans, tested, strict=True
         )
@@ -121,7 +132,14 @@ def _extra_tests(data: Data, folds: Folds, seed: int) -> list[Array]:
 
 
 def _assessed(
-    model: Model, cells: Cells, target: Target, plan: Plan, folds: Folds, tested: Tested, run: Run
+    model: Model,
+    cells: Cells,
+    target: Target,
+    plan: Plan,
+    folds: Folds,
+    tested: Tested,
+    map_cells: Cells | None,
+    run: Run,
 ) -> Trained:
     """Score the held-out predictions, and give the model what they teach."""
     scored = tested.sample[: np.count_nonzero(folds.held_out)]
@@ -156,6 +174,7 @@ def _assessed(
     own = cells.select(model.ensemble.places(cells.bands))
     scaled = replace(target, values=model.response.forward(target.values))
     model = replace(model, applicability=Applicability.fit(own, scaled, folds.fold, seen, run))
+    model = replace(model, site_check=SiteCheck.of(cells, model.bands))
     if not target.classes:
         uncertainty = _uncertainty(tested, target, cells.xy, folds, seen, model.limits, run.seed)
         model = replace(model, uncertainty=uncertainty)

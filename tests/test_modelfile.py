@@ -8,6 +8,7 @@ from random import Random
 
 import numpy as np
 import pytest
+import rasterio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.saved_models import all_maps
@@ -16,9 +17,11 @@ from support.scene import make_scene
 from scorpan import jobs
 from scorpan.core.errors import ScorpanError
 from scorpan.core.run import Run
-from scorpan.models.storage.modelfile import FORMAT_VERSION, load_model
+from scorpan.models.storage.modelfile import load_model
 from scorpan.rasters.cells import sample_cells
 from scorpan.rasters.stack import open_stack
+
+REFERENCES = Path(__file__).parent / "references" / "models"
 
 
 @pytest.fixture(scope="module")
@@ -75,9 +78,9 @@ def test_the_file_holds_only_json_and_arrays_and_may_be_zipped_again(scene, entr
 
 
 @pytest.mark.parametrize("name", ["amount", "classes"])
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [1])
 def test_files_of_every_released_format_give_the_maps_they_gave(tmp_path, version, name):
-    folder = Path(__file__).parent / "references" / "models" / f"format_{version}"
+    folder = REFERENCES / f"format_{version}"
     found = all_maps(folder / f"{name}.scorpan", folder / "layers.tif", tmp_path)
     with np.load(folder / f"{name}.npz") as expected:
         assert set(found) == set(expected)
@@ -85,9 +88,19 @@ def test_files_of_every_released_format_give_the_maps_they_gave(tmp_path, versio
             np.testing.assert_allclose(values, expected[band], 1e-3, 1e-4, err_msg=band)
 
 
+@pytest.mark.parametrize("name", ["amount", "classes"])
+def test_format_1_keeps_gaps_and_gets_its_sites_values_back(name):
+    model = load_model(REFERENCES / "format_1" / f"{name}.scorpan")
+    assert (model.gaps, model.response.title) == ("keep", "")
+    assert set(model.site_check.values) == {"height", "wet"}
+    with rasterio.open(REFERENCES / "format_1" / "layers.tif") as layers:
+        read = np.array(list(layers.sample(model.site_check.xy)))
+    np.testing.assert_allclose(np.transpose([*model.site_check.values.values()]), read[:, :2], 1e-4)
+
+
 def test_a_newer_format_says_to_update(scene, entries):
-    newer = with_manifest(entries, lambda manifest: manifest.update(format_version=2, ensemble=0))
-    with pytest.raises(ScorpanError, match=r"newer format 2.*update the plugin"):
+    newer = with_manifest(entries, lambda manifest: manifest.update(format_version=99, ensemble=0))
+    with pytest.raises(ScorpanError, match=r"newer format 99.*update the plugin"):
         load_model(repack(scene, newer))
 
 

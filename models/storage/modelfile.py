@@ -17,9 +17,12 @@ from ...core.staging import PathLike
 from ...core.state import State, require
 from ..ensemble import Ensemble
 from ..model import Model, Uncertainty
+from ..recipes import GAPS
+from ..site_check import SiteCheck
 from ..uncertainty.applicability import Applicability
+from .migrations import migrate
 
-FORMAT, FORMAT_VERSION = "scorpan-model", 1
+FORMAT, FORMAT_VERSION = "scorpan-model", 2
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -35,6 +38,8 @@ def save_model(model: Model, path: Path) -> None:
         "other_parts": [part.state() for part in model.other_parts],
         "uncertainty": model.uncertainty and model.uncertainty.state(),
         "applicability": model.applicability and model.applicability.state(),
+        "gaps": model.gaps,
+        "site_check": model.site_check and model.site_check.state(),
     }
     write_archive(path, state)
 
@@ -47,8 +52,9 @@ def load_model(path: PathLike) -> Model:
         state = read_archive(path)
         require(state["format"] == FORMAT, "its format")
         version = int(state["format_version"])
+        require(version >= 1, "its format")
         if version <= FORMAT_VERSION:
-            return _restore(state)
+            return _restore(migrate(state, version))
     # Any part of a foreign file can have any type, so any error here means the same thing.
     except Exception as error:
         cause = f" ({error})" if isinstance(error, ScorpanError) else ""
@@ -72,6 +78,7 @@ def _restore(state: State) -> Model:
     uncertainty, applicability = state["uncertainty"], state["applicability"]
     require(not (uncertainty and ensemble.response.labels), "the intervals")
     require(0 <= state["record"].get("density_error_share", 0) < 100, "the densities' error")
+    require(state["gaps"] in GAPS, "the rule for gaps")
     own = [bands[place] for place in ensemble.places(bands)]
     return Model(
         bands,
@@ -82,6 +89,8 @@ def _restore(state: State) -> Model:
         dict(state["record"]),
         None if uncertainty is None else Uncertainty.restore(uncertainty),
         None if applicability is None else Applicability.restore(applicability, own),
+        state["gaps"],
+        None if state["site_check"] is None else SiteCheck.restore(state["site_check"], bands),
     )
 
 
