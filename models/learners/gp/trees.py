@@ -5,7 +5,7 @@ trees replace its trend: they learn the target less the field, and the field is 
 never see coordinates, which would draw seams. For classes they are plain extra trees.
 
 The settings are those of `ExtraTrees`, and `location`. `candidates` is always a share, and
-`trees` and `node_size` follow the number of samples if they are None.
+`node_size` follows the number of samples if it is None.
 """
 
 from collections.abc import Sequence
@@ -30,16 +30,15 @@ from .scaling import Scaling
 if TYPE_CHECKING:
     import onnx
 
-# Many samples make each tree dearer and less noisy, so past these the trees get fewer and coarser.
-_SAMPLES_FOR_ALL_TREES, _MOST_TREES, _FEWEST_TREES = 1000, 500, 150
-_SAMPLES_PER_NODE_SIZE = 1000
+# Explaining a cell visits every node, and beside the field finer trees gain no accuracy.
+_SAMPLES_PER_NODE_SIZE = 150
 
 
 @dataclass(frozen=True)
 class KrigedTrees(Learner):
     defaults: ClassVar[Settings] = {
         **ExtraTrees.defaults,
-        "trees": None,
+        "trees": 100,
         "candidates": 0.6,
         "location": True,
     }
@@ -115,12 +114,10 @@ def _grow(cells: Cells, target: Target, settings: Settings, run: Run) -> ExtraTr
     """Cuts are drawn on the scaled columns, where a skewed covariate's do not all hit its tail."""
     scaling = Scaling.fit(cells, settings["sizes"])
     width = len(scaling.features)
-    fewer = _MOST_TREES * _SAMPLES_FOR_ALL_TREES // len(cells)
-    count = settings["trees"] or int(np.clip(fewer, _FEWEST_TREES, _MOST_TREES))
-    coarser = max(10 if target.classes else 3, len(cells) // _SAMPLES_PER_NODE_SIZE)
+    coarser = max(10 if target.classes else 5, len(cells) // _SAMPLES_PER_NODE_SIZE)
     candidates = max(1, round(settings["candidates"] * width))
     rules = Rules(candidates, settings["node_size"] or coarser, extra=True)
-    trees, importances = Grower(scaling.matrix(cells), target, rules).forest(count, run)
+    trees, importances = Grower(scaling.matrix(cells), target, rules).forest(settings["trees"], run)
     for column in range(width):
         cuts = np.flatnonzero(trees.columns == column)
         trees.thresholds[cuts] = scaling.unscaled(column, trees.thresholds[cuts])
