@@ -44,7 +44,7 @@ def designsampling(
     method = option("METHOD", method, DESIGN_METHODS)
     if not 1 <= count <= MOST_POINTS or count != int(count):
         raise ScorpanError(f"COUNT cannot be {count:,}; ask for 1 to {MOST_POINTS:,} points.")
-    sources, sampled = as_sources(covariates), as_vector(existing) if existing else None
+    sources, sampled = as_sources(covariates), None if existing is None else as_vector(existing)
     check_formats(output)
     with ExitStack() as opened:
         inputs = [*sources, mask, sampled, cost]

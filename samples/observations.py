@@ -41,10 +41,14 @@ class Observations:
 
 
 def read_observations(
-    samples: VectorLike, target: str, task: str | int, grid: Grid, feedback: Feedback = LOGGED
+    samples: VectorLike | Table,
+    target: str,
+    task: str | int,
+    grid: Grid,
+    feedback: Feedback = LOGGED,
 ) -> Observations:
     task = option("TASK", task, TASKS)
-    table, x, y = read_points(samples, grid, feedback)
+    table, x, y = read_points(samples, grid, feedback, [target])
     check_limit("samples", len(table), f"'{table.name}'")
     table.column(target)
     with np.errstate(invalid="ignore"):

@@ -1,5 +1,6 @@
 """Putting a layer's points on a grid, and explaining why they miss it."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +13,15 @@ from ..core.feedback import Feedback
 from ..core.grid import Grid
 from ..tables.coordinates import WGS84
 from ..tables.read import read_table
-from ..tables.source import VectorLike, as_vector, is_sheet
+from ..tables.source import VectorLike
 from ..tables.table import Table
 
 
-def read_points(source: VectorLike, grid: Grid, feedback: Feedback) -> tuple[Table, Array, Array]:
+def read_points(
+    source: VectorLike | Table, grid: Grid, feedback: Feedback, wanted: Collection[str] = ()
+) -> tuple[Table, Array, Array]:
     """A row per point, with x and y in the grid's CRS, NaN for a row without a point."""
-    table = single_points(read_table(source, feedback))
+    table = single_points(read_table(source, feedback, wanted=wanted))
     x, y = shapely.get_x(table.geometry), shapely.get_y(table.geometry)
 
     def hits(x: Array, y: Array, crs: str | None) -> int:
@@ -26,7 +29,7 @@ def read_points(source: VectorLike, grid: Grid, feedback: Feedback) -> tuple[Tab
             return int(grid.contains(*reproject(x, y, crs, grid.crs)).sum())
 
     placed = hits(x, y, table.crs)
-    if not placed and not table.crs and is_sheet(as_vector(source)) and hits(x, y, WGS84):
+    if not placed and not table.crs and table.is_sheet and hits(x, y, WGS84):
         feedback.warn(f"'{table.name}' states no CRS; it fits the rasters as WGS 84 degrees.")
         table = replace(table, crs=parse_crs(WGS84).to_wkt())
         placed = hits(x, y, table.crs)

@@ -14,6 +14,7 @@ from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from .sheets import HEAD_ROWS, find_header, text_columns, tidy
 from .source import VectorSource
+from .table import Table
 
 # Fields of plain numbers in this many rows are parsed as numbers in a longer file.
 _ROWS_AS_TEXT = 10_000
@@ -29,9 +30,7 @@ class _Layout(NamedTuple):
     width: int
 
 
-def read_delimited(
-    source: VectorSource, known: Collection[str], feedback: Feedback
-) -> pd.DataFrame:
+def read_delimited(source: VectorSource, known: Collection[str], feedback: Feedback) -> Table:
     try:
         separator, head = _separator_and_head(source)
         cells = pd.DataFrame([[cell.strip() or None for cell in row] for row in head], dtype=object)

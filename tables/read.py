@@ -1,6 +1,8 @@
 """Reading any table or vector layer."""
 
 import warnings
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,34 +14,49 @@ from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from .coordinates import Axes, locate
 from .delimited import read_delimited
+from .frames import read_frame
 from .source import WORKBOOK_SUFFIXES, VectorLike, VectorSource, as_vector, is_sheet
-from .table import Table
+from .table import Table, has_fields
 from .workbook import read_workbook
 
 
-def read_table(source: VectorLike, feedback: Feedback = LOGGED, axes: Axes | None = None) -> Table:
-    """A table without geometry gets points from `axes`, by default found by their names."""
+def read_table(
+    source: VectorLike | Table,
+    feedback: Feedback = LOGGED,
+    axes: Axes | None = None,
+    wanted: Collection[str] = (),
+) -> Table:
+    """A table without geometry gets points from `axes`, by default found by their names.
+
+    Of a file's sheets or layers, one that holds the `wanted` fields is read, and of several such
+    the one with coordinates.
+    """
+    if isinstance(source, Table):
+        return source
     source = as_vector(source)
-    crs = parse_crs(source.crs).to_wkt() if source.crs else None
-    if is_sheet(source):
+    wanted = (*wanted, *(axes or ()))
+    if source.frame is not None:
+        table = read_frame(source, source.frame, feedback)
+    elif is_sheet(source):
         is_workbook = Path(source.path).suffix.lower() in WORKBOOK_SUFFIXES
         try:
-            frame = (read_workbook if is_workbook else read_delimited)(source, axes or (), feedback)
+            table = (read_workbook if is_workbook else read_delimited)(source, wanted, feedback)
         except OSError as error:
             raise ScorpanError(
                 f"Cannot read '{source.path}' ({error.strerror or error}); check the path."
             ) from error
-        table = Table(frame, np.full(len(frame), None), crs, source.name)
     else:
-        table = _read_layer(source, crs)
+        table = _read_layer(source, wanted)
+    if source.crs:
+        table = replace(table, crs=parse_crs(source.crs).to_wkt())
     return locate(table, axes, feedback) if axes or not table.has_geometry else table
 
 
-def _read_layer(source: VectorSource, crs: str | None) -> Table:
+def _read_layer(source: VectorSource, wanted: Collection[str]) -> Table:
     import pyogrio
 
     try:
-        layer = source.layer or _only_layer(source, pyogrio.list_layers(source.path).tolist())
+        layer = source.layer or _choose_layer(source, wanted)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Measured .* geometry types are not supported")
             about, _, wkb, fields = pyogrio.raw.read(
@@ -57,12 +74,19 @@ def _read_layer(source: VectorSource, crs: str | None) -> Table:
     for name, kind in zip(about["fields"], about["dtypes"], strict=True):
         if str(kind).startswith("list"):
             frame[name] = frame[name].map(lambda items: ", ".join(map(str, items)), "ignore")
-    if crs is None and about["crs"] and "undefined" not in parse_crs(about["crs"]).name.lower():
+    crs = None
+    if not source.crs and about["crs"] and "undefined" not in parse_crs(about["crs"]).name.lower():
         crs = parse_crs(about["crs"]).to_wkt()
     return Table(frame, geometry, crs, source.name)
 
 
-def _only_layer(source: VectorSource, layers: list[list[str]]) -> str | None:
+def _choose_layer(source: VectorSource, wanted: Collection[str]) -> str | None:
+    import pyogrio
+
+    layers = pyogrio.list_layers(source.path).tolist()
+    if wanted and len(layers) > 1:
+        fields = {name: list(pyogrio.read_info(source.path, name)["fields"]) for name, _ in layers}
+        layers = [layer for layer in layers if has_fields(fields[layer[0]], wanted)] or layers
     names = [name for name, kind in layers if kind] or [name for name, _ in layers]
     if len(names) > 1:
         raise ScorpanError(

@@ -14,7 +14,8 @@ from ..core.feedback import Feedback
 from ..core.text import count
 from .coordinates import find_axes
 from .numbers import decimal_marks, is_missing_number, is_number, looks_like_codes
-from .table import free_name, label
+from .table import Table, free_name, has_fields, label
+from .units import stated_unit
 
 HEAD_ROWS = 100
 
@@ -33,12 +34,11 @@ def find_header(cells: pd.DataFrame, name: str, known: Collection[str] = ()) -> 
     if head.empty:
         raise ScorpanError(f"'{name}' is empty; choose a file with a header and rows.")
     rows = {number: [label(cell) for cell in row.dropna()] for number, row in head.iterrows()}
-    wanted = {field.strip().casefold() for field in known}
     widest = max(map(len, rows.values()))
     # In a table of two or three fields, the header may have no name for R's row names.
     full = [n for n, row in rows.items() if len(row) >= 0.7 * widest or _lacks_first(head.loc[n])]
     for number, row in rows.items():
-        if find_axes(row) or (wanted and wanted <= {cell.casefold() for cell in row}):
+        if find_axes(row) or (known and has_fields(row, known)):
             return number
         if number in full and 2 * sum(map(is_number, row)) > len(row):
             break
@@ -49,14 +49,15 @@ def find_header(cells: pd.DataFrame, name: str, known: Collection[str] = ()) -> 
     return full[0]
 
 
-def tidy(top: pd.DataFrame, body: pd.DataFrame, name: str, feedback: Feedback) -> pd.DataFrame:
+def tidy(top: pd.DataFrame, body: pd.DataFrame, name: str, feedback: Feedback) -> Table:
     """The table in `body`, named by the last row of `top`. Plain numbers get a number type."""
     titles = top.iloc[-1]
-    body = _without_other_rows(body.dropna(how="all"), titles, name, feedback)
+    body, notes = _without_other_rows(body.dropna(how="all"), titles, name, feedback)
     if above := len(top.dropna(how="all")) - 1:
         feedback.info(f"'{name}': {count(above, 'row')} above the header skipped.")
     decimal_commas = decimal_marks(body).keys() == {","}
     columns: dict[str, pd.Series] = {}
+    units = {}
     for position, (key, column) in enumerate(body.items(), 1):
         feedback.check()
         title = titles[key]
@@ -67,7 +68,10 @@ def tidy(top: pd.DataFrame, body: pd.DataFrame, name: str, feedback: Feedback) -
             again, title = title, free_name(title, columns)
             feedback.warn(f"'{name}' has two fields '{again}'; the later one is now '{title}'.")
         columns[title] = _typed(column, decimal_commas)
-    return pd.DataFrame(columns, body.index)
+        if unit := next(filter(None, map(stated_unit, notes[key].dropna().map(label))), ""):
+            units[title] = unit
+    frame = pd.DataFrame(columns, body.index)
+    return Table(frame, np.full(len(body), None), None, name, units, is_sheet=True)
 
 
 def text_columns(body: pd.DataFrame) -> list[int]:
@@ -81,19 +85,21 @@ def _lacks_first(row: pd.Series) -> bool:
 
 def _without_other_rows(
     body: pd.DataFrame, titles: pd.Series, name: str, feedback: Feedback
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of data, and the rows of units or notes."""
     named = titles.dropna().iloc[:2]
     again = np.all([body[key].to_numpy() == title for key, title in named.items()], axis=0)
+    notes = body.loc[_unit_rows(body[~again].head(HEAD_ROWS))]
     for rows, kind in (
         (list(body.index[again]), "repeats the header"),
-        (_unit_rows(body[~again].head(HEAD_ROWS)), "holds units or notes"),
+        (list(notes.index), "holds units or notes"),
         (_summary_rows(body), "is a summary"),
     ):
         if rows:
             more = f", as {count(len(rows) - 1, 'other row')} of its kind" if len(rows) > 1 else ""
             feedback.warn(f"'{name}': row {rows[0]} {kind} and is skipped{more}.")
             body = body.drop(rows, errors="ignore")
-    return body
+    return body, notes
 
 
 def _unit_rows(head: pd.DataFrame) -> list[int]:
@@ -120,7 +126,7 @@ def _summary_rows(body: pd.DataFrame) -> list[int]:
 
 def _typed(column: pd.Series, decimal_commas: bool) -> pd.Series:
     """Numbers, where nothing is lost or guessed by it; otherwise the cells as they are."""
-    if pd.api.types.is_numeric_dtype(column):
+    if pd.api.types.is_numeric_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return column
     try:
         numbers = pd.to_numeric(column)

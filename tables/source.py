@@ -1,21 +1,32 @@
 """Where a table or vector layer is."""
 
 import os
-from dataclasses import dataclass, replace
+import sys
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Union
+
+from ..core.errors import ScorpanError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
 class VectorSource:
-    """`layer` is a layer or a workbook's sheet. `crs` overrides the file's."""
+    """`layer` is a layer or a workbook's sheet. `crs` overrides the file's.
+
+    A table in memory has a `frame`, which is a DataFrame or a GeoDataFrame, and no path.
+    """
 
     path: str
     layer: str | None = None
     name: str = ""
     crs: str | None = None
+    frame: "pd.DataFrame | None" = field(default=None, compare=False, repr=False)
 
 
-VectorLike = VectorSource | str | os.PathLike[str]
+VectorLike = Union[VectorSource, str, os.PathLike[str], "pd.DataFrame"]
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -23,13 +34,22 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 def as_vector(source: VectorLike) -> VectorSource:
     """The source with a name. A path may end in QGIS's `|layername=…`."""
-    if not isinstance(source, VectorSource):
+    if isinstance(source, str | os.PathLike):
         path, _, layer = os.fspath(source).partition("|layername=")
         source = VectorSource(path, layer or None)
-    name = source.name or source.layer or Path(source.path).stem
+    elif "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
+        source = VectorSource("", frame=source)
+    elif not isinstance(source, VectorSource):
+        raise ScorpanError(
+            f"An object of the type {type(source).__name__} is no table; give a file's path, a "
+            "pandas DataFrame or a GeoDataFrame."
+        )
+    name = source.name or source.layer or Path(source.path).stem or "DataFrame"
     return replace(source, path=os.fspath(source.path), name=name)
 
 
 def is_sheet(source: VectorSource) -> bool:
-    """Whether it is delimited text or a workbook, neither of which states a CRS."""
+    """Whether it is delimited text, a workbook or a plain DataFrame, which state no CRS."""
+    if source.frame is not None:
+        return not any(dtype.name == "geometry" for dtype in source.frame.dtypes)
     return Path(source.path).suffix.lower() in TEXT_SUFFIXES + WORKBOOK_SUFFIXES

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from dataclasses import field as attribute
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.text import count
 from .numbers import Numbers, is_missing_label, is_missing_number, is_number, read_numbers
+from .units import split_unit, stated_unit
 
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0{1,2}")
 
@@ -25,13 +27,16 @@ class Table:
     """`geometry` holds a shapely object, or None, per row.
 
     Rows are addressed by position. The frame's index is only for messages: it is the row's
-    number as the user sees it in the file.
+    number as the user sees it in the file. `units` are those of a row below the header. A sheet
+    (text, a workbook or a plain DataFrame) cannot state a CRS.
     """
 
     frame: pd.DataFrame
     geometry: Array
     crs: str | None
     name: str
+    units: Mapping[str, str] = attribute(default_factory=dict)
+    is_sheet: bool = False
 
     @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Any]], name: str = "") -> "Table":
@@ -59,16 +64,23 @@ class Table:
         )
 
     def field(self, field: str) -> str:
-        """The field's name as the table spells it; letter case and outer spaces do not count."""
+        """The field's name as the table spells it; see `find_field`."""
         names = list(self.frame.columns)
-        alike = [name for name in names if _folded(name) == _folded(field)]
-        if field in names or len(alike) == 1:
-            return field if field in names else alike[0]
+        if (found := find_field(names, field)) is not None:
+            return found
         shown = ", ".join(names[:40]) + (", …" if len(names) > 40 else "")
         raise ScorpanError(f"'{self.name}' has no field '{field}'; choose from {shown}.")
 
     def column(self, field: str) -> pd.Series:
         return self.frame[self.field(field)]
+
+    def unit(self, field: str) -> str:
+        """What a row of units, the header or the cells state, in that order; else ""."""
+        name = self.field(field)
+        unit = self.units.get(name) or split_unit(name)[1]
+        if not unit and self.holds_numbers(name):
+            return stated_unit(self.read_numbers(name).unit)
+        return unit
 
     def describe(self, field: str) -> str:
         return f"The field '{field}' of '{self.name}'"
@@ -127,6 +139,8 @@ class Table:
     def holds_numbers(self, field: str) -> bool:
         """Whether most of the field's filled cells are numbers, be they held as text."""
         filled = self.column(field).dropna()
+        if isinstance(filled.dtype, pd.CategoricalDtype):
+            return False
         if pd.api.types.is_numeric_dtype(filled):
             return not pd.api.types.is_bool_dtype(filled)
         sample = filled.iloc[:: max(1, len(filled) // 2000)]
@@ -145,6 +159,23 @@ class Table:
         added = {name: getattr(values, "array", values) for name, values in columns.items()}
         frames = [self.frame.rename(columns=renamed), pd.DataFrame(added, self.frame.index)]
         return replace(self, frame=pd.concat(frames, axis=1))
+
+
+def find_field(names: Collection[str], field: str) -> str | None:
+    """The one name that is `field`, if need be in other letter case or with a unit in brackets."""
+    if field in names:
+        return field
+    wanted = _folded(" ".join(str(field).split()))
+    alike = [name for name in names if _folded(name) == wanted] or [
+        name
+        for name in names
+        if name.endswith((")", "]")) and _folded(split_unit(name)[0]) == wanted
+    ]
+    return alike[0] if len(alike) == 1 else None
+
+
+def has_fields(names: Collection[str], fields: Iterable[str]) -> bool:
+    return all(find_field(names, field) is not None for field in fields)
 
 
 def points(x: Array, y: Array) -> Array:

@@ -15,6 +15,7 @@ from ..core.feedback import Feedback
 from .coordinates import find_axes
 from .sheets import HEAD_ROWS, find_header, tidy
 from .source import VectorSource
+from .table import Table, has_fields, label
 
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 
@@ -29,7 +30,7 @@ class _Watched(io.FileIO):
         return super().read(size)
 
 
-def read_workbook(source: VectorSource, known: Collection[str], feedback: Feedback) -> pd.DataFrame:
+def read_workbook(source: VectorSource, known: Collection[str], feedback: Feedback) -> Table:
     import openpyxl
 
     try:
@@ -41,13 +42,15 @@ def read_workbook(source: VectorSource, known: Collection[str], feedback: Feedba
         raise ScorpanError(
             f"'{source.name}' is no readable XLSX workbook; save it again, without a password."
         ) from error
-    cells = _cells(_choose_sheet(book, source, feedback), feedback)
+    cells = _cells(_choose_sheet(book, source, known, feedback), feedback)
     header = find_header(cells, source.name, known)
     return tidy(cells.loc[:header], cells.loc[header + 1 :], source.name, feedback)
 
 
-def _choose_sheet(book: Any, source: VectorSource, feedback: Feedback) -> Any:
-    """The one asked for, else the first with coordinates, else the longest."""
+def _choose_sheet(
+    book: Any, source: VectorSource, known: Collection[str], feedback: Feedback
+) -> Any:
+    """Of those with the `known` fields, the first with coordinates, else the longest."""
     if source.layer:
         if source.layer not in book.sheetnames:
             raise ScorpanError(
@@ -56,18 +59,19 @@ def _choose_sheet(book: Any, source: VectorSource, feedback: Feedback) -> Any:
             )
         return book[source.layer]
     sheets = [s for s in book.worksheets if s.sheet_state == "visible"] or book.worksheets
-    located = [sheet for sheet in sheets if _names_coordinates(sheet)]
-    chosen = located[0] if located else max(sheets, key=lambda sheet: sheet.max_row)
+    fitting = [s for s in sheets if any(has_fields(row, known) for row in _head(s))] or sheets
+    located = [sheet for sheet in fitting if any(map(find_axes, _head(sheet)))]
+    chosen = located[0] if located else max(fitting, key=lambda sheet: sheet.max_row)
     if others := [sheet.title for sheet in sheets if sheet is not chosen and sheet.max_row > 1]:
-        (feedback.info if len(located) == 1 else feedback.warn)(
+        (feedback.info if len(located or fitting) == 1 else feedback.warn)(
             f"'{source.name}': the sheet '{chosen.title}' is read, and not {', '.join(others)}."
         )
     return chosen
 
 
-def _names_coordinates(sheet: Any) -> bool:
+def _head(sheet: Any) -> list[list[str]]:
     rows = sheet.iter_rows(max_row=min(HEAD_ROWS, sheet.max_row), values_only=True)
-    return any(find_axes(cell for cell in row if isinstance(cell, str)) for row in rows)
+    return [[label(cell) for cell in row if isinstance(cell, str)] for row in rows]
 
 
 def _cells(sheet: Any, feedback: Feedback) -> pd.DataFrame:

@@ -213,3 +213,48 @@ def test_a_list_field_becomes_text(tmp_path):
     point = '"geometry": {"type": "Point", "coordinates": [1, 2]}'
     text = f'{{"type": "Feature", "properties": {{"crops": ["rye", "oat"]}}, {point}}}'
     assert read_table(csv_file(tmp_path, text, "a.geojson")).classes("crops")[1] == ("rye, oat",)
+
+
+def test_the_sheet_or_layer_with_the_wanted_fields_is_read(tmp_path):
+    import pyogrio
+
+    layers = [["id", "Top (cm)"], *[["a", 0]] * 9]
+    path = workbook(tmp_path / "lab.xlsx", Layers=layers, Sites=ROWS, Notes=[["id"], ["top"]])
+    assert read_table(path, wanted=["ID", "top"]).numbers("top").tolist() == [0] * 9
+    assert_clean(read_table(path, wanted=["id"]))
+    for name in ("clay", "sand"):
+        pyogrio.raw.write(tmp_path / "a.gpkg", None, [np.ones(1)], [name], layer=name)
+    assert list(read_table(tmp_path / "a.gpkg", wanted=["sand"]).frame) == ["sand"]
+
+
+@pytest.mark.parametrize(
+    ("header", "unit"),
+    {
+        "top_cm": "cm",
+        "Top (in)": "in",
+        "Tiefe [m]": "m",
+        "depth, inches": "in",
+        "Profondeur (en mm)": "mm",
+        "topCm": "cm",
+        "Clay%": "%",
+        "soc_g_kg": "g/kg",
+        "OC (g kg-1)": "g/kg",
+        "bd.g.cm3": "g/cm3",
+        "BD (Mg m⁻³)": "Mg/m3",
+        "s_t_ha": "t/ha",
+        "bottom": "",
+        "om": "",
+        "m": "",
+        "pH (H2O)": "",
+        "kaolin": "",
+        "uhdicm": "",
+    }.items(),
+)
+def test_a_header_states_its_unit(header, unit):
+    assert Table.from_rows([{header: 1}]).unit(header) == unit
+
+
+def test_a_row_of_units_or_the_cells_state_the_unit(tmp_path):
+    text = "id,top,bottom,soc,ph\n,inches,(m),,-\n" + "a,0,1,3 g/kg,7\n" * 3
+    table = read_table(csv_file(tmp_path, text))
+    assert [table.unit(field) for field in table.frame] == ["", "in", "m", "g/kg", ""]
