@@ -31,7 +31,7 @@ class Histogram(QWidget):
         metrics, painter = self.fontMetrics(), QPainter(self)
         line, width = metrics.height() + 2, self.width() / len(counts)
         floor = self.height() - line
-        colours = class_colours(len(counts)) if labels else [RAMPS["amount"][1]] * len(counts)
+        colours = class_colours(len(counts)) if labels else [RAMPS["general"][3]] * len(counts)
         gap = width / 6 if labels else 0.5
         for at, count in enumerate(counts):
             top = floor - (floor - line) * count / max(counts)

@@ -3,12 +3,15 @@
 from .algorithm import Algorithm, Group
 from .inputs import Area, FeatureSource, Field, Fields, File, PointClouds, Raster, Rasters
 from .outputs import FileOutput, FolderOutput, RasterDestination, TableOutput
+from .symbols import ByClass, ByValue, Suspects, Symbols
 from .values import BandNumber, Choice, Crs, Extent, Flag, Integer, MultipleChoice, Number, Text
 
 __all__ = [
     "Algorithm",
     "Area",
     "BandNumber",
+    "ByClass",
+    "ByValue",
     "Choice",
     "Crs",
     "Extent",
@@ -27,6 +30,8 @@ __all__ = [
     "Raster",
     "RasterDestination",
     "Rasters",
+    "Suspects",
+    "Symbols",
     "TableOutput",
     "Text",
 ]

@@ -21,7 +21,7 @@ from ...core.errors import Cancelled, ScorpanError
 from ...core.feedback import Feedback
 from .loading import skip_loading, style_on_loading
 from .origin import Origin
-from .outputs import Output, RasterDestination
+from .outputs import Output, RasterDestination, TableOutput
 from .parameter import Parameter, Request
 from .resources import icon_path, libraries, tr
 from .threads import in_python_thread
@@ -110,20 +110,19 @@ class Algorithm(QgsProcessingAlgorithm):
             self._request.make_copies(job_feedback)
             written = in_python_thread(partial(job, **self._inputs, **paths, feedback=job_feedback))
             skip_loading(context, [path for key, path in paths.items() if key not in written])
-            self._rasters = [
-                paths[output.keyword]
-                for output in outputs
-                if isinstance(output, RasterDestination) and output.keyword in written
-            ]
-            return self.more_results(written) | {
-                output.name: output.deliver(paths[output.keyword], request, job_feedback)
+            self._delivered = [
+                (output, output.deliver(paths[output.keyword], request, job_feedback))
                 for output in outputs
                 if output.keyword in written
-            }
+            ]
+            return self.more_results(written) | {out.name: path for out, path in self._delivered}
 
     def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: Any) -> dict[str, Any]:
-        for path in self._rasters:
-            style_on_loading(context, path, self.origin())
+        for output, path in self._delivered:
+            if isinstance(output, RasterDestination):
+                style_on_loading(context, path, self.origin())
+            elif isinstance(output, TableOutput) and output.style:
+                style_on_loading(context, path, None, symbols=output.style)
         return {}
 
     def job(self) -> Callable[..., dict[str, Any]]:

@@ -14,19 +14,23 @@ from qgis.core import (
 from qgis.PyQt import sip
 
 from .origin import Origin
+from .symbols import Symbols
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
     """Processing loads a result without the style that lies beside it."""
 
-    def __init__(self, style: Path, origin: Origin | None, shown: bool) -> None:
+    def __init__(self, style: Path | Symbols, origin: Origin | None, shown: bool) -> None:
         super().__init__()
         self._style = style
         self._origin = origin
         self._shown = shown
 
     def postProcessLayer(self, layer: QgsMapLayer, context: Any, feedback: Any) -> None:
-        layer.loadNamedStyle(str(self._style))
+        if isinstance(self._style, Symbols):
+            self._style.apply(layer)
+        else:
+            layer.loadNamedStyle(str(self._style))
         layer.triggerRepaint()
         if self._origin:
             self._origin.attach(layer)
@@ -41,10 +45,14 @@ _stylers: list[_Styler] = []
 
 
 def style_on_loading(
-    context: QgsProcessingContext, path: str, origin: Origin | None, shown: bool = True
+    context: QgsProcessingContext,
+    path: str,
+    origin: Origin | None,
+    shown: bool = True,
+    symbols: Symbols | None = None,
 ) -> None:
     """Call it in the main thread."""
-    styler = _Styler(Path(path).with_suffix(".qml"), origin, shown)
+    styler = _Styler(symbols or Path(path).with_suffix(".qml"), origin, shown)
     for layer in _layers_of(context, path):
         # It would go on showing the file that has just been replaced.
         layer.setDataSource(layer.source(), layer.name(), layer.providerType())

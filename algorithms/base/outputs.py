@@ -22,6 +22,7 @@ from ...core.feedback import Feedback
 from ...tables.source import VectorSource
 from .parameter import Parameter, Request
 from .resources import tr
+from .symbols import Symbols
 from .vectors import copy_to_sink
 
 # As in "memory:" or "postgres://", but not in "C:".
@@ -77,6 +78,7 @@ class TableOutput(Output):
     """The job writes a plain file itself. Any other sink is filled from a temporary file."""
 
     shape: str = ""
+    style: Symbols | None = None
 
     def create(self, name: str, label: str) -> Any:
         kind = getattr(Qgis.ProcessingSourceType, f"Vector{self.shape}")
