@@ -240,7 +240,7 @@ def test_the_file_keeps_it_all_and_refuses_nonsense(tmp_path):
     model, path = trained_on(cells, values, log=True).model, tmp_path / "model.scorpan"
     save_model(model, path)
     results = [
-        [*one.distribution(cells).interval(0.9), *one.assess(cells)]
+        [*one.distribution(cells).interval(0.9), *one.assess_applicability(cells)]
         for one in (model, load_model(path))
     ]
     assert np.array_equal(*results)
