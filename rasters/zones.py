@@ -85,6 +85,7 @@ class CellAreas:
     """The cells' areas in m² on the ellipsoid, interpolated between nodes that are exact."""
 
     def __init__(self, grid: Grid) -> None:
+        self._width = grid.width
         self._rows, self._columns = (
             np.linspace(0, max(length - 1, 1), np.clip(length, 2, _AREA_NODES))
             for length in (grid.height, grid.width)
@@ -106,6 +107,13 @@ class CellAreas:
         """(row, column)."""
         rows, columns = (np.arange(*ends) for ends in window.toranges())
         return _between(_between(self._nodes.T, self._columns, columns).T, self._rows, rows)
+
+    def of(self, cells: Array) -> Array:
+        """For cells that are numbered along the grid's rows."""
+        from scipy.interpolate import interpn
+
+        places = np.column_stack(np.divmod(cells, self._width))
+        return interpn((self._rows, self._columns), self._nodes, places)
 
 
 def _between(values: Array, nodes: Array, wanted: Array) -> Array:
