@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_cache_dir
-
 _ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 
 
 def cache_folder() -> Path:
+    from platformdirs import user_cache_dir
+
     return Path(os.environ.get("SCORPAN_CACHE") or user_cache_dir("scorpan"))
 
 

@@ -68,13 +68,16 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def spread(typing: Any, number: Any) -> Any:
+def broadcast(typing: Any, number: Any) -> Any:
     """The number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _vectors(context, builder, signature.args, arguments)[0]
 
     return _lanes(number), generate
+
+
+spread = broadcast
 
 
 def _choice(comparison: str) -> Any:

@@ -1,7 +1,8 @@
 """Writing a tiled, compressed GeoTIFF with overviews, band descriptions and a style."""
 
 import errno
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,14 @@ from typing import Any
 import numpy as np
 import rasterio
 from rasterio.enums import Resampling
+from rasterio.errors import RasterioIOError
 from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.feedback import Feedback
 from ..core.grid import Grid, windows, within
+from ..core.staging import check_raster_name
 from .metadata import write_bands, write_class_names
 from .styles import Style, write_style
 
@@ -27,12 +30,16 @@ _FIRST_OVERVIEW = 4
 
 @dataclass(frozen=True)
 class RasterOutput:
-    """float32 has NaN as nodata; an integer type has 0."""
+    """float32 has NaN as nodata; an integer type has 0. `tags` is the file's own metadata."""
 
     path: Path
     bands: Sequence[Band]
     style: Style = field(default_factory=Style)
     dtype: str = "float32"
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    def open(self, grid: Grid, tile_shape: tuple[int, int], threads: int) -> "RasterWriter":
+        return RasterWriter(self, grid, tile_shape, threads)
 
 
 class RasterWriter:
@@ -44,6 +51,7 @@ class RasterWriter:
     def __init__(
         self, output: RasterOutput, grid: Grid, tile_shape: tuple[int, int], threads: int
     ) -> None:
+        check_raster_name(output.path)
         self._output = output
         self._path = Path(f"{output.path}.partial")
         is_float = output.dtype == "float32"
@@ -76,6 +84,7 @@ class RasterWriter:
         )
         self._full = _Level(dataset)
         write_bands(dataset, list(output.bands))
+        dataset.update_tags(**output.tags)
         longest = max(grid.width, grid.height)
         self._levels = max(1, (longest // (_FIRST_OVERVIEW * _BLOCK // 2)).bit_length())
         factors = [_FIRST_OVERVIEW << level for level in range(self._levels)]
@@ -93,13 +102,22 @@ class RasterWriter:
         if self._output.dtype != "float32":
             values = np.nan_to_num(values, nan=0)
         values = values.astype(self._output.dtype, copy=False)
-        self._full.write(values, window)
         height, width = (-(-length // _FIRST_OVERVIEW) for length in values.shape[1:])
         left, top = window.col_off // _FIRST_OVERVIEW, window.row_off // _FIRST_OVERVIEW
         reduced = _nearest(values, (height, width), _FIRST_OVERVIEW)
-        self._reduced.write(reduced, window=Window(left, top, width, height))
+        with _with_cause(self._path):
+            self._full.write(values, window)
+            self._reduced.write(reduced, window=Window(left, top, width, height))
 
     def finish(self, feedback: Feedback) -> None:
+        with _with_cause(self._path):
+            self._write_overviews(feedback)
+        self._path.replace(self._output.path)
+        self.close()
+        write_class_names(self._output.path, list(self._output.bands))
+        write_style(self._output.path, self._output.bands, self._output.style)
+
+    def _write_overviews(self, feedback: Feedback) -> None:
         self._full.close_and_verify(self._path)
         for number in range(self._levels):
             level = _Level(rasterio.open(self._path, "r+", overview_level=number))
@@ -109,21 +127,29 @@ class RasterWriter:
                     values = _nearest(self._reduced.read([index]), dataset.shape, 2**number)
                     level.write(values, Window(0, 0, dataset.width, dataset.height), index)
             level.close_and_verify(self._path, overview_level=number)
-        self.close()
-        self._path.replace(self._output.path)
-        write_class_names(self._output.path, list(self._output.bands))
-        write_style(self._output.path, self._output.bands, self._output.style)
 
     def close(self) -> None:
         self._full.dataset.close()
         self._reduced.close()
-        Path(self._reduced.name).unlink(missing_ok=True)
+        for scratch in (self._path, Path(self._reduced.name)):
+            scratch.unlink(missing_ok=True)
 
 
 def _check_room(path: Path, header_bytes: int) -> None:
     """GDAL crashes if it cannot write the header of a file with overviews."""
     path.write_bytes(bytes(header_bytes))
     path.unlink()
+
+
+@contextmanager
+def _with_cause(path: Path) -> Iterator[None]:
+    """GDAL does not say why a write failed, so the system is asked by trying another."""
+    try:
+        yield
+    except RasterioIOError as error:
+        with path.open("ab") as file:
+            file.write(bytes(2**22))
+        raise OSError(errno.EIO, "a map could not be written whole") from error
 
 
 def _nearest(values: Array, shape: tuple[int, int], step: int) -> Array:
@@ -159,4 +185,4 @@ class _Level:
                     for what in ("OFFSET", "SIZE")
                 )
                 if not size or start + size > file_size:
-                    raise OSError(errno.ENOSPC, "a map could not be written whole")
+                    raise RasterioIOError("A block is missing.")

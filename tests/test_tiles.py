@@ -112,7 +112,7 @@ def test_a_full_disk_or_a_kill_leaves_no_finished_file(tmp_path, noise):
         [sys.executable, "-c", script, noise[0], output], capture_output=True, text=True
     )
     assert run.returncode == 9, run.stderr
-    assert run.stdout.count("Cannot write in") == 8, run.stdout
+    assert run.stdout.count(f"Cannot write in '{output.parent}' (File too large)") == 8, run.stdout
     assert [file.read_text() for file in output.parent.rglob("*.tif")] == ["earlier"]
 
 

@@ -1,0 +1,70 @@
+"""Which files on disk make up a dataset."""
+
+import html
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+GEOTIFF_SUFFIXES = (".tif", ".tiff")
+
+# GDAL and SQLite read these as part of whichever file has the name before them.
+_APPENDED = (".aux.xml", ".ovr", ".msk", ".vat.dbf", "-wal", "-shm")
+_PARTS = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx"),
+    ".tab": (".dat", ".map", ".id", ".ind"),
+    ".mif": (".mid",),
+    ".gml": (".xsd", ".gfs"),
+}
+# As in /vsizip/FILE/member, zip://FILE!member, NETCDF:"FILE":variable and FILE|layername=name.
+_STARTS = re.compile(r'^|^(/vsi(zip|gzip|tar|7z)/\{?|\w+://|\w{3,}:"?)')
+_ENDS = re.compile(r'$|[|"!:}/\\]')
+
+
+def sidecars(path: Path) -> list[Path]:
+    """The files that would be read as describing this one."""
+    return [path.with_name(path.name + suffix) for suffix in _APPENDED]
+
+
+def parts(path: Path) -> list[Path]:
+    """The other files of a format that has several, such as a shapefile's `.dbf`."""
+    suffixes = _PARTS.get(path.suffix.lower(), ())
+    return [path.with_suffix(one.upper() if path.suffix.isupper() else one) for one in suffixes]
+
+
+def locate(name: str) -> tuple[str, str, str] | None:
+    """A GDAL dataset's name as (before, local file, after), if it holds a local file."""
+    if os.path.exists(name):
+        return "", name, ""
+    for start in (found.end() for found in _STARTS.finditer(name)):
+        for end in reversed([found.start() for found in _ENDS.finditer(name, start)]):
+            if os.path.isfile(name[start:end]):
+                return name[:start], name[start:end], name[end:]
+    return None
+
+
+def files_of(name: str) -> set[Path]:
+    """Every local file that reading the dataset opens, through virtual datasets too."""
+    files: set[Path] = set()
+    pending = [(name, True)]
+    while pending:
+        name, is_outermost = pending.pop()
+        if not (located := locate(name)) or (path := Path(located[1]).resolve()) in files:
+            continue
+        files |= {path, *parts(path)}
+        if is_outermost or path.suffix.lower() == ".vrt":
+            pending += [(member, False) for member in _members(name, path)]
+    return files
+
+
+def _members(name: str, path: Path) -> list[str]:
+    import rasterio
+
+    # It is no raster, or the tool will say what is wrong with it.
+    with suppress(rasterio.errors.RasterioError), rasterio.open(name) as dataset:
+        return list(dataset.files)
+    if path.suffix.lower() != ".vrt":
+        return []
+    # No library lists the sources of a virtual vector layer.
+    named = re.findall(r"<SrcDataSource[^>]*>([^<]+)", path.read_text("utf-8", "replace"))
+    return [str(base / html.unescape(one)) for one in named for base in (path.parent, Path())]

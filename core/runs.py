@@ -1,0 +1,256 @@
+"""A run: a folder of results, with a `run.json` that says what they are and how they were made."""
+
+import dataclasses
+import json
+import math
+import os
+import platform
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .. import __version__
+from .datasets import GEOTIFF_SUFFIXES, locate, parts, sidecars
+from .errors import ScorpanError
+from .staging import PathLike, Staging
+
+RUN_FILE = "run.json"
+
+_FORMAT = 1
+_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "rasterio", "pyproj")
+# A login in an address, an address's query (where tokens travel), and a connection's password.
+_SECRETS = re.compile(
+    r"(?<=://)[^/\s]*@|(?<=^OCI:)[^@]*|(?<=^ODBC:)[^@]*"
+    r"""|[\s,;]?\b(password|pwd|passwd|token|api_?key)\s*=\s*('(\\.|[^'])*'|"[^"]*"|[^\s;]*)""",
+    re.IGNORECASE,
+)
+_QUERY = re.compile(r"(://[^?\s]*|^/vsi\w+)\?.*")
+_NOT_FINITE = {None: math.nan, "inf": math.inf, "-inf": -math.inf}
+
+Source = TypeVar("Source")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What `run.json` holds. `files` are relative to `folder`, with forward slashes."""
+
+    folder: Path
+    tool: str
+    files: list[str]
+    inputs: dict[str, list[dict[str, Any]]]
+    parameters: dict[str, Any]
+    versions: dict[str, str]
+    credits: list[str]
+    results: dict[str, Any]
+
+    def path(self, name: str) -> Path | None:
+        """The file of that name, if the run wrote it."""
+        return self.folder / name if name in self.files else None
+
+    def sources(self, key: str, kind: Callable[..., Source]) -> list[Source]:
+        """An input's layers as they were given: `run.sources("covariates", RasterSource)`."""
+        return [kind(**_reopened(entry, self.folder)) for entry in self.inputs.get(key, [])]
+
+
+@dataclass
+class RunWriter:
+    """`run[name]` is where to write that file for now. Fill `results` and `credits` at will."""
+
+    folder: Path
+    _staging: Staging
+    results: dict[str, Any] = field(default_factory=dict)
+    credits: list[str] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> Path:
+        return self._staging[self.folder / name]
+
+    def discard(self, *names: str) -> None:
+        """Leave out files of a step that failed, with their sidecars."""
+        for name in names:
+            for path in _with_companions(self[name]):
+                path.unlink(missing_ok=True)
+
+
+@contextmanager
+def write_run(
+    folder: PathLike,
+    tool: str,
+    names: Iterable[str],
+    *,
+    inputs: Mapping[str, object],
+    parameters: Mapping[str, object],
+) -> Iterator[RunWriter]:
+    """Replace the run in `folder` as a whole, or not at all. Enter it before the long work.
+
+    `names` are the files that may be written, as relative paths. Each input is a path, a source
+    object, a list of those, or `None`. Only files that the earlier run lists are touched.
+    """
+    root = Path(folder).resolve()
+    paths = [root / name for name in dict.fromkeys(names)]
+    earlier = _earlier_files(root, tool)
+    _refuse_clashes(root, paths, earlier)
+    with Staging([*paths, root / RUN_FILE], inputs.values(), obsolete=earlier) as staging:
+        run = RunWriter(root, staging)
+        yield run
+        # Again, since the work may have taken hours.
+        _refuse_clashes(root, [path for path in paths if staging[path].exists()], earlier)
+        record = {
+            "scorpan_run": _FORMAT,
+            "tool": tool,
+            "files": [path.relative_to(root).as_posix() for path in staging.arrivals()],
+            "inputs": {key: _entries(given, root) for key, given in inputs.items()},
+            "parameters": _without_secrets(parameters),
+            "versions": _versions(),
+            "credits": list(dict.fromkeys(run.credits)),
+            "results": run.results,
+        }
+        run[RUN_FILE].write_text(json.dumps(_plain(record), indent=2, ensure_ascii=False), "utf-8")
+    for inner in sorted({up for path in earlier for up in path.parents if root in up.parents})[
+        ::-1
+    ]:
+        with suppress(OSError):  # It still holds something.
+            inner.rmdir()
+
+
+def read_run(folder: PathLike) -> RunRecord:
+    """The run in that folder. Entries of `files` that lead out of the folder are left out."""
+    root = Path(folder).resolve()
+    root = root.parent if root.name == RUN_FILE else root
+    path = root / RUN_FILE
+    if not path.is_file():
+        raise ScorpanError(f"'{root}' holds no {RUN_FILE}; give the output folder of a run.")
+    try:
+        stored = json.loads(path.read_text("utf-8-sig"))
+        is_newer = stored["scorpan_run"] > _FORMAT
+        if not is_newer:
+            files = [name for name in stored["files"] if _is_inside(root, name)]
+            tables = {k: dict(stored[k]) for k in ("inputs", "parameters", "versions", "results")}
+            credits = list(stored["credits"])
+            return RunRecord(root, str(stored["tool"]), files, credits=credits, **tables)
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ScorpanError(
+            f"'{path}' is damaged or not Scorpan's; choose another folder."
+        ) from error
+    raise ScorpanError(f"'{path}' is from a newer Scorpan; update the plugin.")
+
+
+def find_run(file: PathLike) -> RunRecord | None:
+    """The run that wrote this file, if any. It may lie in a target's subfolder."""
+    path = Path(file).resolve()
+    for folder in path.parents[:2]:
+        with suppress(ScorpanError):  # No run of ours there.
+            run = read_run(folder)
+            if run.path(path.relative_to(folder).as_posix()):
+                return run
+    return None
+
+
+def _is_inside(root: Path, name: str) -> bool:
+    """False for `..`, absolute paths, and anything reached through a link."""
+    return root in (root / name).parents and (root / name).resolve() == root / name
+
+
+def _earlier_files(root: Path, tool: str) -> list[Path]:
+    if root.is_file():
+        raise ScorpanError(f"The output '{root}' is a file; give a folder.")
+    if not os.path.lexists(root / RUN_FILE):
+        return []
+    run = read_run(root)
+    if run.tool != tool:
+        raise ScorpanError(f"'{root}' holds the results of {run.tool}; choose another folder.")
+    return [root / name for name in (RUN_FILE, *run.files)]
+
+
+def _with_companions(path: Path) -> list[Path]:
+    style = [path.with_suffix(".qml")] if path.suffix in GEOTIFF_SUFFIXES else []
+    return [path, *parts(path), *sidecars(path), *style]
+
+
+def _refuse_clashes(root: Path, paths: Iterable[Path], earlier: list[Path]) -> None:
+    # QGIS adds statistics and pyramids to our rasters, and these go with them.
+    ours = {file for path in earlier for file in (path, *sidecars(path))}
+    for path in (*paths, root / RUN_FILE):
+        if path.resolve() != path:
+            raise ScorpanError(f"'{path}' leads out of its folder; choose another folder.")
+    files = (file for path in paths for file in _with_companions(path))
+    if clashes := [file for file in files if file not in ours and os.path.lexists(file)]:
+        names = [file.relative_to(root).as_posix() for file in clashes]
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        raise ScorpanError(
+            f"'{root}' holds {', '.join(names[:5])}{more}, which no {RUN_FILE} there lists as "
+            "Scorpan's; move them away, or choose another folder."
+        )
+
+
+def _entries(given: Any, root: Path) -> list[dict[str, Any]]:
+    """Each layer's path, relative where it can be, with what its source object overrides."""
+    if isinstance(given, list | tuple):
+        return [entry for one in given for entry in _entries(one, root)]
+    if not isinstance(path := getattr(given, "path", given), str | os.PathLike) or not path:
+        return []
+    fields = dataclasses.fields(given) if dataclasses.is_dataclass(given) else ()
+    values = {one.name: getattr(given, one.name) for one in fields}
+    entry = {name: value for name, value in values.items() if value not in (None, "", {}, ())}
+    if not (located := locate(os.fspath(path))):
+        return [_without_secrets(entry | {"path": os.fspath(path), "remote": True})]
+    before, file, after = located
+    file = os.path.realpath(file)
+    with suppress(ValueError):  # On another drive.
+        file = os.path.relpath(file, root)
+    around = {"around": [before, after]} if before or after else {}
+    return [entry | {"path": Path(file).as_posix()} | around]
+
+
+def _reopened(entry: Mapping[str, Any], root: Path) -> dict[str, Any]:
+    values = {name: _typed(value) for name, value in entry.items()}
+    before, after = values.pop("around", ("", ""))
+    if not values.pop("remote", False):
+        values["path"] = before + os.path.normpath(root / values["path"]) + after
+    return values
+
+
+def _typed(value: Any) -> Any:
+    """Undoes what JSON did to band numbers, class codes and pairs of numbers."""
+    if isinstance(value, dict):
+        return {int(k) if k.lstrip("-").isdecimal() else k: _typed(v) for k, v in value.items()}
+    if isinstance(value, list) and value and all(isinstance(one, list) for one in value):
+        return [_typed(one) for one in value]
+    if isinstance(value, list):
+        return tuple(_NOT_FINITE.get(one, one) for one in value) or []
+    return value
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_secrets(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_secrets(one) for one in value]
+    return _QUERY.sub(r"\1", _SECRETS.sub("", value)) if isinstance(value, str) else value
+
+
+def _plain(value: Any) -> Any:
+    """As strict JSON: NaN becomes null, and infinity a text."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(one) for one in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    if value is None or isinstance(value, int | float):
+        return value
+    return str(value)
+
+
+def _versions() -> dict[str, str]:
+    from importlib import metadata
+
+    versions = {"scorpan": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):  # The tool did without it.
+            versions[name] = metadata.version(name)
+    return versions
