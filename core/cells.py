@@ -47,7 +47,8 @@ class Cells:
     """`values` is float32 (cell, covariate), without NaN, and holds categories as their codes.
 
     `xy` is (cell, 2) in metres on a plane. `means[size]` is like `values`: the mean of the valid
-    cells in the square around each cell, or the cell's own code for a category.
+    cells in the square around each cell, or the cell's own code for a category. `filled` is like
+    `values` too, and true where a gap in the covariate was filled; `None` means nowhere.
     """
 
     bands: tuple[Band, ...]
@@ -55,6 +56,7 @@ class Cells:
     xy: Array
     means: dict[int, Array] = field(default_factory=dict)
     surroundings: Surroundings | None = None
+    filled: Array | None = None
 
     @classmethod
     def from_table(cls, values: Array, xy: Array | None = None) -> "Cells":
@@ -69,7 +71,8 @@ class Cells:
     ) -> "Cells":
         """The cells of an image that reaches at least `needs.halo` beyond each of them."""
         image, rows, columns = around.image, around.rows, around.columns
-        values = image.reshape(len(image), -1).take(rows * image.shape[2] + columns, axis=1).T
+        height, width = image.shape[1:]
+        values = image.reshape(len(image), height * width).take(rows * width + columns, axis=1).T
         sizes = sorted(needs.mean_sizes - {1})
         means = np.empty((len(sizes), len(bands), len(rows)), np.float32)
         for index, band in enumerate(bands if sizes else ()):
@@ -79,6 +82,11 @@ class Cells:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def has_filled_value(self) -> Array:
+        """(cell,): whether any of the cell's covariates was interpolated across a gap."""
+        return np.zeros(len(self), bool) if self.filled is None else self.filled.any(axis=1)
 
     def at_scale(self, size: int) -> Array:
         return self.values if size == 1 else self.means[size]
@@ -92,6 +100,7 @@ class Cells:
             self.xy[index],
             {size: mean[index] for size, mean in self.means.items()},
             around and Surroundings(around.image, around.rows[index], around.columns[index]),
+            None if self.filled is None else self.filled[index],
         )
 
     def select(self, covariates: Sequence[int]) -> "Cells":
@@ -106,4 +115,5 @@ class Cells:
             self.xy,
             {size: mean[:, kept] for size, mean in self.means.items()},
             around and replace(around, image=around.image[kept]),
+            None if self.filled is None else self.filled[:, kept],
         )

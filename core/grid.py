@@ -136,6 +136,13 @@ class Grid:
             return np.column_stack(reproject(x, y, crs or self.crs, _equal_area_plane(self)))
         return np.column_stack(reproject(x, y, crs, self.crs)) * unit_size(self.crs)
 
+    def from_metres(self, xy: Array) -> tuple[Array, Array]:
+        """x and y in this grid's CRS: the inverse of `to_metres`."""
+        x, y = np.transpose(xy)
+        if not _is_true_to_scale(self):
+            return reproject(x, y, _equal_area_plane(self), self.crs)
+        return x / unit_size(self.crs), y / unit_size(self.crs)
+
     @property
     def _nominal_metres(self) -> tuple[float, float]:
         a, b, _, d, e, _ = self.transform[:6]

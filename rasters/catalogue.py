@@ -18,7 +18,6 @@ from ..core.options import listed
 from .align import AlignedLayer
 from .extent import covering
 from .layer import Layer
-from .metadata import read_bands
 from .recognise import direction_by_name, looks_like_classes
 
 
@@ -52,11 +51,12 @@ class Covariate:
 def list_covariates(layers: Sequence[Layer], merge: bool = True) -> list[Covariate]:
     """Every band of the layers. Without `merge`, bands of one name stay apart under that name."""
     check_limit("covariates", sum(len(layer.indexes) for layer in layers), "The set of layers")
-    found = [
-        Covariate(band, ((layer, index),), reason, f"{layer.name}_{band.name}")
-        for layer in layers
-        for index, (band, reason) in zip(layer.indexes, read_bands(layer), strict=True)
-    ]
+    found = []
+    for layer in layers:
+        for index, (band, reason) in zip(layer.indexes, layer.declared_bands(), strict=True):
+            name = band.name or (f"{layer.name}_{index}" if len(layer.indexes) > 1 else layer.name)
+            named = replace(band, name=name)
+            found.append(Covariate(named, ((layer, index),), reason, f"{layer.name}_{name}"))
     if not merge:
         return found
     namesakes = defaultdict(list)

@@ -28,9 +28,14 @@ def tile_cells(
     halo = needs.halo
     image = stack.read(window, halo)
     core = image[:, halo : halo + window.height, halo : halo + window.width]
-    valid = wanted & ~np.isnan(core.min(axis=0))
+    valid = wanted & is_complete(core)
     rows, columns = np.nonzero(valid)
     return _cells_at(stack, window, image, rows, columns, needs, plane), valid
+
+
+def is_complete(image: Array) -> Array:
+    """(row, column): where an image (band, row, column) has a value in every band."""
+    return ~np.isnan(image.min(axis=0, initial=np.inf))
 
 
 def to_image(values: Array, valid: Array) -> Array:
@@ -77,7 +82,9 @@ def sample_cells(
             patches[:, batch] = found.swapaxes(0, 1)
         run.feedback.progress(done / len(batches))
     centres = np.arange(len(rows)) * size + size // 2, np.full(len(rows), size // 2)
-    around = Surroundings(patches.reshape(len(stack.bands), -1, size), *centres)
+    around = Surroundings(
+        patches.reshape(len(stack.bands), patches.shape[1] * size, size), *centres
+    )
     return Cells(stack.bands, values, xy, means, around if size > 1 else None)
 
 
@@ -90,9 +97,7 @@ def map_points(stack: Stack, run: Run) -> Array:
 
     def mapped(window: Window) -> Array:
         inside = stack.inside(window)
-        return np.packbits(
-            inside & ~np.isnan(stack.read(window).min(axis=0)) if inside.any() else inside
-        )
+        return np.packbits(inside & is_complete(stack.read(window)) if inside.any() else inside)
 
     packed = list(run.stream(mapped, tiles))
     total = sum(int(np.count_nonzero(np.unpackbits(bits))) for bits in packed)

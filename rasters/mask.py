@@ -1,6 +1,7 @@
 """The area to map, from polygons or from a raster."""
 
-from typing import Any, Protocol
+import os
+from typing import Protocol
 
 import numpy as np
 import rasterio
@@ -14,11 +15,8 @@ from ..core.band import Band
 from ..core.errors import ScorpanError
 from ..core.grid import Grid, padded
 from .align import AlignedLayer
-from .layer import Layer
-from .source import RasterSource
-
-# A raster or a vector layer, as a path or a source object.
-MaskLike = Any
+from .opening import open_layer
+from .source import ArraySource, MaskLike, RasterSource
 
 
 class Mask(Protocol):
@@ -28,12 +26,12 @@ class Mask(Protocol):
 
 
 def open_mask(mask: MaskLike, grid: Grid) -> Mask:
-    return RasterMask(mask, grid) if _is_raster(mask) else PolygonMask(mask, grid)
+    return RasterMask(mask, grid) if is_raster(mask) else PolygonMask(mask, grid)
 
 
-def _is_raster(mask: MaskLike) -> bool:
-    if hasattr(mask, "path"):
-        return isinstance(mask, RasterSource)
+def is_raster(mask: MaskLike) -> bool:
+    if not isinstance(mask, str | os.PathLike):
+        return isinstance(mask, RasterSource | ArraySource)
     try:
         with rasterio.open(mask) as dataset:
             return dataset.count > 0
@@ -45,7 +43,7 @@ class RasterMask:
     """Cells of the first band that are neither nodata nor zero."""
 
     def __init__(self, mask: MaskLike, grid: Grid) -> None:
-        layer = Layer(mask)
+        layer = open_layer(mask)
         if not grid.overlaps(layer.grid):
             raise _misses_the_covariates(layer.name)
         self._reader = AlignedLayer(layer, layer.indexes[:1], [Band("", categorical=True)], grid)
@@ -91,3 +89,6 @@ class PolygonMask:
 
 def _misses_the_covariates(name: str) -> ScorpanError:
     return ScorpanError(f"The mask '{name}' does not overlap the covariates; check its CRS.")
+
+
+_is_raster = is_raster

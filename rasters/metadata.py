@@ -10,40 +10,42 @@ from rasterio.enums import ColorInterp
 from rasterio.io import MemoryFile
 
 from ..core.band import DIRECTIONS, Band
-from .layer import Layer
 
 # Set on every band that Scorpan writes, so that nothing has to be guessed about it.
 _KIND = "SCORPAN_KIND"
 _TEXT_COLUMN, _VALUE_COLUMN = "2", "5"
 
 
-def read_bands(layer: Layer) -> list[tuple[Band, str]]:
+def read_bands(
+    dataset: Any, indexes: list[int], styled: dict[int, dict[int, str]]
+) -> list[tuple[Band, str]]:
     """Each band, and what declares it classes or continuous; empty if nothing does."""
-    with layer.dataset() as dataset:
-        tables = _attribute_labels(dataset)
-        return [_read_band(layer, dataset, index, tables.get(index, {})) for index in layer.indexes]
+    tables = _attribute_labels(dataset)
+    return [_read_band(dataset, i, tables.get(i, {}), styled.get(i)) for i in indexes]
 
 
-def _read_band(layer: Layer, dataset: Any, index: int, table: dict[int, str]) -> tuple[Band, str]:
+def _read_band(
+    dataset: Any, index: int, table: dict[int, str], styled: dict[int, str] | None
+) -> tuple[Band, str]:
     tags = dataset.tags(index)
-    fallback = f"{layer.name}_{index}" if len(layer.indexes) > 1 else layer.name
     signs_of_classes = {
         "its mark": tags.get(_KIND) == "classes",
         "its attribute table": bool(table),
         "its colour table": dataset.colorinterp[index - 1] == ColorInterp.palette,
-        "its paletted style": index in layer.source.class_labels,
+        "its paletted style": styled is not None,
     }
     reason = next((sign for sign, found in signs_of_classes.items() if found), "")
     marked = {
         int(code): label for code, label in json.loads(tags.get("SCORPAN_LABELS", "{}")).items()
     }
     band = Band(
-        name=(dataset.descriptions[index - 1] or "").strip() or fallback,
+        name=(dataset.descriptions[index - 1] or "").strip(),
         unit=dataset.units[index - 1] or "",
         factor=tags.get("SCORPAN_FACTOR", "").lower(),
         direction=tags["SCORPAN_DIRECTION"] if tags.get("SCORPAN_DIRECTION") in DIRECTIONS else "",
         categorical=bool(reason),
-        labels=marked | table | layer.source.class_labels.get(index, {}),
+        labels=marked | table | (styled or {}),
+        credit=tags.get("SCORPAN_CREDIT", ""),
     )
     return band, reason or ("its mark" if _KIND in tags else "")
 
@@ -79,6 +81,7 @@ def write_bands(dataset: Any, bands: list[Band]) -> None:
             _KIND: "classes" if band.categorical else "continuous",
             "SCORPAN_FACTOR": band.factor,
             "SCORPAN_DIRECTION": band.direction,
+            "SCORPAN_CREDIT": band.credit,
             "SCORPAN_LABELS": json.dumps(band.labels) if band.labels else "",
         }
         dataset.update_tags(index, **{name: value for name, value in tags.items() if value})

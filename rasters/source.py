@@ -1,9 +1,16 @@
-"""A raster file, with what QGIS knows about it and the file does not."""
+"""Where a raster comes from: a file, with what only QGIS knows about it, or an array."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import ScorpanError
+
+if TYPE_CHECKING:
+    from ..core.band import Band
+    from ..core.grid import Grid
 
 
 @dataclass(frozen=True)
@@ -18,17 +25,49 @@ class RasterSource:
     class_labels: dict[int, dict[int, str]] = field(default_factory=dict)
 
 
-RasterLike = RasterSource | str | os.PathLike[str]
+@dataclass(frozen=True, eq=False)
+class ArraySource:
+    """`values` is (band, row, column) or (row, column), with NaN or a mask for nodata.
+
+    It is only sliced and never changed, so a lazy array is read window by window. `bands` say what
+    a file's metadata would, one per band; one that is not `categorical` is judged by its values.
+    """
+
+    values: Any
+    grid: "Grid"
+    name: str
+    bands: Sequence["Band"] = ()
+
+
+Source = RasterSource | ArraySource
+RasterLike = Source | str | os.PathLike[str]
 Rasters = RasterLike | Iterable[RasterLike]
+# Band names, as a list or with commas between them.
+Names = str | Iterable[str] | None
+# A raster or a vector layer, as a path or a source object.
+MaskLike = Any
 
 
-def as_source(raster: RasterLike) -> RasterSource:
+def as_source(raster: RasterLike) -> Source:
+    if isinstance(raster, ArraySource):
+        return raster
+    if not isinstance(raster, RasterSource | str | os.PathLike):
+        raise ScorpanError(
+            f"An object of the type '{type(raster).__name__}' is no raster layer; give the path "
+            "of a raster file."
+        )
     source = raster if isinstance(raster, RasterSource) else RasterSource(os.fspath(raster))
     # Absolute, because a tile may be read by a process with another working folder.
     path = os.path.abspath(source.path) if os.path.exists(source.path) else str(source.path)
     return replace(source, path=path, name=source.name or Path(path).stem)
 
 
-def as_sources(rasters: Rasters) -> list[RasterSource]:
-    many = [rasters] if isinstance(rasters, RasterSource | str | os.PathLike) else rasters
+def as_sources(rasters: Rasters) -> list[Source]:
+    # Tables, arrays and dicts can be iterated too, but not into layers.
+    is_one = isinstance(rasters, str | bytes) or hasattr(rasters, "keys") or _is_numeric(rasters)
+    many: Any = rasters if isinstance(rasters, Iterable) and not is_one else [rasters]
     return [as_source(raster) for raster in many]
+
+
+def _is_numeric(value: object) -> bool:
+    return getattr(getattr(value, "dtype", None), "kind", "O") in "biuf"

@@ -1,7 +1,7 @@
 """The covariate stack: any layers as named bands on one grid, read window by window."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
@@ -25,12 +25,10 @@ from .catalogue import (
     settle_kinds,
     share_crs,
 )
-from .layer import Layer
-from .mask import Mask, MaskLike, open_mask
-from .source import RasterLike, Rasters, as_sources
+from .mask import Mask, open_mask
+from .opening import open_layer
+from .source import MaskLike, Names, RasterLike, Rasters, as_sources
 from .tiling import Tiling
-
-Names = str | Iterable[str] | None
 
 
 class Stack:
@@ -68,6 +66,11 @@ class Stack:
         return (
             self.mask.inside(window) if self.mask else np.ones((window.height, window.width), bool)
         )
+
+    @property
+    def credits(self) -> list[str]:
+        """What the layers' providers ask to have said, once each."""
+        return list(dict.fromkeys(band.credit for band in self.bands if band.credit))
 
     def select(self, places: Sequence[int]) -> "Stack":
         return Stack([self.covariates[place] for place in places], self.grid, self.mask)
@@ -110,7 +113,7 @@ def open_stack(
         layers = []
         for source in as_sources(rasters):
             feedback.check()
-            layers.append(cleanup.enter_context(closing(Layer(source))))
+            layers.append(cleanup.enter_context(closing(open_layer(source))))
         if not layers:
             raise ScorpanError("No raster layer is given; pick at least one.")
         if bands is None:
@@ -125,7 +128,7 @@ def open_stack(
             _log_kinds(covariates, feedback)
 
         target = _choose_grid(covariates, grid)
-        area = cleanup.enter_context(closing(open_mask(mask, target))) if mask else None
+        area = _open_area(mask, target, cleanup)
         for layer in layers:
             layer.report_undeclared_nodata(feedback)
         yield Stack(covariates, target, area)
@@ -133,8 +136,21 @@ def open_stack(
             layer.report_undeclared_nodata(feedback)
 
 
+@contextmanager
+def open_bare_stack(grid: Grid, mask: MaskLike = None) -> Iterator[Stack]:
+    """A stack without covariates, for a map that is made from the samples' places alone."""
+    with ExitStack() as cleanup:
+        yield Stack([], grid, _open_area(mask, grid, cleanup))
+
+
+def _open_area(mask: MaskLike, grid: Grid, cleanup: ExitStack) -> Mask | None:
+    if mask is None or (isinstance(mask, str) and not mask):
+        return None
+    return cleanup.enter_context(closing(open_mask(mask, grid)))
+
+
 def read_grid(raster: RasterLike) -> Grid:
-    with closing(Layer(raster)) as layer:
+    with closing(open_layer(raster)) as layer:
         return layer.grid.north_up()
 
 

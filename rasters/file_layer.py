@@ -1,0 +1,125 @@
+"""A raster that GDAL reads."""
+
+import os
+import uuid
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.windows import Window
+
+from ..core.arrays import Array
+from ..core.band import Band
+from ..core.crs import parse_crs
+from ..core.errors import ScorpanError
+from ..core.grid import Grid
+from .layer import Layer
+from .metadata import read_bands
+from .source import RasterSource
+
+
+class FileLayer(Layer):
+    source: RasterSource
+
+    def __init__(self, source: RasterSource) -> None:
+        self.source, self.name = source, source.name
+        self._idle: list[Any] = []
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            with self.dataset() as dataset:
+                self._describe(dataset)
+        # The last cell is read now, so that a truncated file is refused before any work.
+        self._read_declared(
+            self.indexes[-1:], Window(self.grid.width - 1, self.grid.height - 1, 1, 1)
+        )
+
+    def _describe(self, dataset: Any) -> None:
+        crs = self.source.crs or (dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None)
+        wkt = parse_crs(crs).to_wkt() if crs else None
+        grid = Grid(wkt, dataset.transform, dataset.width, dataset.height)
+        kinds = dict(zip(dataset.indexes, dataset.colorinterp, strict=True))
+        indexes = [index for index, kind in kinds.items() if kind != ColorInterp.alpha]
+        if not indexes or dataset.transform.is_degenerate:
+            raise ScorpanError(
+                f"The layer '{self.name}' has no raster bands; pick one of its parts."
+            )
+        super().__init__(self.source, grid, indexes)
+        self._files = dataset.files or [self.source.path]
+        self.is_striped = dataset.block_shapes[0][1] >= dataset.width > 512
+        in_file = zip(
+            dataset.indexes, zip(dataset.scales, dataset.offsets, strict=True), strict=True
+        )
+        self.scale_and_offset = dict(in_file) | self.source.scale_and_offset
+        self._nodata = dict(zip(dataset.indexes, dataset.nodatavals, strict=True))
+        flags = zip(dataset.indexes, dataset.mask_flag_enums, strict=True)
+        by_value = ([MaskFlags.all_valid], [MaskFlags.nodata])
+        self._masked = {index for index, flag in flags if flag not in by_value}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The stamps make a job's hash change with its files, so that no outdated tile is resumed.
+        return super().__getstate__() | {"_idle": [], "_stamps": _stamps(self._files)}
+
+    @contextmanager
+    def dataset(self) -> Iterator[Any]:
+        """An open dataset that no other thread is using."""
+        try:
+            try:
+                dataset = self._idle.pop()
+            except IndexError:
+                dataset = rasterio.open(self.source.path)
+            try:
+                yield dataset
+            finally:
+                self._idle.append(dataset)
+        except RasterioError as error:
+            raise ScorpanError(
+                f"The layer '{self.name}' cannot be read as a raster ({error.__cause__ or error}); "
+                "check that the file is whole."
+            ) from error
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def declared_bands(self) -> list[tuple[Band, str]]:
+        with self.dataset() as dataset:
+            return read_bands(dataset, self.indexes, self.source.class_labels)
+
+    def _read_declared(self, indexes: Sequence[int], window: Window) -> Array:
+        with self.dataset() as dataset:
+            mixed = len({dataset.dtypes[index - 1] for index in indexes}) > 1
+            groups = [[index] for index in indexes] if mixed else [list(indexes)]
+            parts = [dataset.read(group, window=window) for group in groups]
+            masks = {i: dataset.read_masks(i, window=window) for i in self._masked & set(indexes)}
+        with np.errstate(over="ignore"):
+            stored = np.concatenate(parts) if mixed else parts[0]
+            values = stored.astype(np.float32, copy=False)
+        for index, as_stored, band in zip(indexes, stored, values, strict=True):
+            nodata = self._nodata[index]
+            if nodata is not None:
+                np.putmask(band, as_stored == nodata, np.nan)
+            for low, high in self.source.nodata.get(index, ()):
+                np.putmask(band, (as_stored >= low) & (as_stored <= high), np.nan)
+            if index in masks:
+                np.putmask(band, masks[index] == 0, np.nan)
+        return values
+
+
+def _stamps(files: Sequence[str]) -> list[object]:
+    """What changes when a file does. One that is not on disk never has the same stamp twice."""
+    stamps: list[object] = []
+    for file in files:
+        if not os.path.isfile(file):
+            stamps.append(uuid.uuid4().hex)
+            continue
+        status = os.stat(file)
+        stamps.append((file, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        if file != files[0] and file.lower().endswith(".vrt"):
+            with rasterio.open(file) as nested:
+                stamps += _stamps(nested.files)
+    return stamps
