@@ -17,7 +17,7 @@ _PARTS = {
     ".gml": (".xsd", ".gfs"),
 }
 # As in /vsizip/FILE/member, zip://FILE!member, NETCDF:"FILE":variable and FILE|layername=name.
-_STARTS = re.compile(r'^|^(/vsi(zip|gzip|tar|7z)/\{?|\w+://|\w{3,}:"?)')
+_STARTS = re.compile(r'^|^(/vsi(zip|gzip|tar|7z)/\{?|\w+://|\w{3,}:(\d+:)?"?)')
 _ENDS = re.compile(r'$|[|"!:}/\\]')
 
 
@@ -30,6 +30,12 @@ def parts(path: Path) -> list[Path]:
     """The other files of a format that has several, such as a shapefile's `.dbf`."""
     suffixes = _PARTS.get(path.suffix.lower(), ())
     return [path.with_suffix(one.upper() if path.suffix.isupper() else one) for one in suffixes]
+
+
+def owner(path: Path) -> Path | None:
+    """The dataset that this file is a part of, such as the shapefile of a `.dbf`."""
+    wholes = (path.with_suffix(case) for suffix in _PARTS for case in (suffix, suffix.upper()))
+    return next((whole for whole in wholes if path in parts(whole) and whole.exists()), None)
 
 
 def locate(name: str) -> tuple[str, str, str] | None:

@@ -6,11 +6,11 @@ import math
 import os
 import platform
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .. import __version__
 from .datasets import GEOTIFF_SUFFIXES, locate, parts, sidecars
@@ -30,8 +30,6 @@ _SECRETS = re.compile(
 _QUERY = re.compile(r"(://[^?\s]*|^/vsi\w+)\?.*")
 _NOT_FINITE = {None: math.nan, "inf": math.inf, "-inf": -math.inf}
 
-Source = TypeVar("Source")
-
 
 @dataclass(frozen=True)
 class RunRecord:
@@ -50,9 +48,20 @@ class RunRecord:
         """The file of that name, if the run wrote it."""
         return self.folder / name if name in self.files else None
 
-    def sources(self, key: str, kind: Callable[..., Source]) -> list[Source]:
-        """An input's layers as they were given: `run.sources("covariates", RasterSource)`."""
-        return [kind(**_reopened(entry, self.folder)) for entry in self.inputs.get(key, [])]
+    def sources(self, key: str, *kinds: type) -> list[Any]:
+        """An input's layers as given: `run.sources("mask", RasterSource, VectorSource)`.
+
+        What was given as none of those kinds comes back as its path.
+        """
+        classes = {kind.__name__: kind for kind in kinds}
+        try:
+            entries = [_reopened(entry, self.folder) for entry in self.inputs.get(key, [])]
+            return [
+                kind(**entry) if (kind := classes.get(entry.pop("kind", ""))) else entry["path"]
+                for entry in entries
+            ]
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise _damaged(self.folder) from error
 
 
 @dataclass
@@ -103,7 +112,7 @@ def write_run(
             "files": [path.relative_to(root).as_posix() for path in staging.arrivals()],
             "inputs": {key: _entries(given, root) for key, given in inputs.items()},
             "parameters": _without_secrets(parameters),
-            "versions": _versions(),
+            "versions": library_versions(),
             "credits": list(dict.fromkeys(run.credits)),
             "results": run.results,
         }
@@ -131,9 +140,7 @@ def read_run(folder: PathLike) -> RunRecord:
             credits = list(stored["credits"])
             return RunRecord(root, str(stored["tool"]), files, credits=credits, **tables)
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise ScorpanError(
-            f"'{path}' is damaged or not Scorpan's; choose another folder."
-        ) from error
+        raise _damaged(root) from error
     raise ScorpanError(f"'{path}' is from a newer Scorpan; update the plugin.")
 
 
@@ -146,6 +153,10 @@ def find_run(file: PathLike) -> RunRecord | None:
             if run.path(path.relative_to(folder).as_posix()):
                 return run
     return None
+
+
+def _damaged(root: Path) -> ScorpanError:
+    return ScorpanError(f"'{root / RUN_FILE}' is damaged or not Scorpan's; choose another folder.")
 
 
 def _is_inside(root: Path, name: str) -> bool:
@@ -194,6 +205,7 @@ def _entries(given: Any, root: Path) -> list[dict[str, Any]]:
     fields = dataclasses.fields(given) if dataclasses.is_dataclass(given) else ()
     values = {one.name: getattr(given, one.name) for one in fields}
     entry = {name: value for name, value in values.items() if value not in (None, "", {}, ())}
+    entry |= {"kind": type(given).__name__} if fields else {}
     if not (located := locate(os.fspath(path))):
         return [_without_secrets(entry | {"path": os.fspath(path), "remote": True})]
     before, file, after = located
@@ -246,7 +258,8 @@ def _plain(value: Any) -> Any:
     return str(value)
 
 
-def _versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
+    """Of Scorpan, Python, and the libraries that results depend on."""
     from importlib import metadata
 
     versions = {"scorpan": __version__, "python": platform.python_version()}

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from .datasets import GEOTIFF_SUFFIXES, files_of, parts, sidecars
+from .datasets import GEOTIFF_SUFFIXES, files_of, owner, parts, sidecars
 from .errors import ScorpanError
 from .folders import remove_abandoned
 
@@ -60,8 +60,8 @@ class Staging:
         self._asides: dict[Path, Path] = {}
         self._made: list[Path] = []
         try:
-            self._check_outputs()
             _refuse_inputs(self._replaced(self._outputs), inputs)
+            self._check_outputs()
         except OSError as error:
             raise self._explain(error) from error
 
@@ -93,9 +93,11 @@ class Staging:
                 # Not mkdtemp: on Windows its owner-only ACL would stay with the outputs.
                 self._asides[folder] = folder / _ASIDE.replace("*", secrets.token_hex(4))
                 self._asides[folder].mkdir()
-        except OSError as error:
+        except BaseException as error:
             self._discard()
-            raise self._explain(error) from error
+            if isinstance(error, OSError):
+                raise self._explain(error) from error
+            raise
         return self
 
     def __exit__(
@@ -121,9 +123,12 @@ class Staging:
                 raise ScorpanError(f"The output '{output}' is a folder; give a file name.")
             if claimed.count(output) > 1:
                 raise ScorpanError(f"'{output}' is given for two outputs; give each its own file.")
-            if not output.exists() and (taken := next(filter(Path.exists, parts(output)), None)):
+            if blocking := next(filter(Path.is_file, output.parents), None):
+                raise ScorpanError(f"'{blocking}' is a file, so it cannot hold the outputs.")
+            strays = () if output.exists() else filter(Path.exists, parts(output))
+            if other := owner(output) or next(iter(strays), None):
                 raise ScorpanError(
-                    f"Writing '{output.name}' would replace '{taken}'; choose another name."
+                    f"Writing '{output.name}' would damage '{other}'; choose another name."
                 )
 
     def _replaced(self, outputs: Iterable[Path]) -> list[Path]:

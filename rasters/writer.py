@@ -30,7 +30,7 @@ _FIRST_OVERVIEW = 4
 
 @dataclass(frozen=True)
 class RasterOutput:
-    """float32 has NaN as nodata; an integer type has 0. `tags` is the file's own metadata."""
+    """A float type has NaN as nodata; an integer type has 0. `tags` is the file's own metadata."""
 
     path: Path
     bands: Sequence[Band]
@@ -54,7 +54,7 @@ class RasterWriter:
         check_raster_name(output.path)
         self._output = output
         self._path = Path(f"{output.path}.partial")
-        is_float = output.dtype == "float32"
+        is_float = output.dtype.startswith("float")
         profile = {
             "driver": "GTiff",
             "count": len(output.bands),
@@ -99,7 +99,7 @@ class RasterWriter:
         self._reduced = rasterio.open(f"{output.path}.reduced", "w+", **small, **profile)
 
     def write(self, window: Window, values: Array) -> None:
-        if self._output.dtype != "float32":
+        if not self._output.dtype.startswith("float"):
             values = np.nan_to_num(values, nan=0)
         values = values.astype(self._output.dtype, copy=False)
         height, width = (-(-length // _FIRST_OVERVIEW) for length in values.shape[1:])

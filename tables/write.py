@@ -1,7 +1,10 @@
 """Writing tables, in the format that the file's extension names."""
 
 import re
+import shutil
+import sqlite3
 import warnings
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ from ..core.arrays import Array
 from ..core.crs import same_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
-from ..core.staging import PathLike
+from ..core.staging import PathLike, destination
 from ..core.text import fit_for_xml
 from .coordinates import WGS84, find_axes, find_wkt
 from .numbers import is_number
@@ -22,12 +25,16 @@ from .table import Table, free_name
 
 
 def write_table(path: PathLike, table: Table, feedback: Feedback = LOGGED) -> None:
+    """In a GeoPackage it replaces the layer that is named like the file, and no other."""
     path = Path(path)
+    _refuse_to_lose_layers(destination(path))
     suffix = path.suffix.lower()
     if suffix in TEXT_SUFFIXES:
         _write_text(path, _flat(table), "," if suffix == ".csv" else "\t")
     elif suffix == ".xlsx":
         _write_workbook(path, _flat(table), feedback)
+    elif suffix == ".gpkg":
+        _write_into_geopackage(path, table)
     else:
         _write_layer(path, table, _driver(path))
 
@@ -39,10 +46,57 @@ def write_rejected(path: PathLike, table: Table, reasons: Array) -> None:
 
 
 def check_formats(*paths: PathLike | None) -> None:
-    """Refuse, before the long work, an extension that names no format."""
-    for path in paths:
-        if path and Path(path).suffix.lower() not in (*TEXT_SUFFIXES, ".xlsx"):
-            _driver(Path(path))
+    """Refuse, before the long work, a name that is no format's or a file that holds more."""
+    for path in map(Path, filter(None, paths)):
+        if path.suffix.lower() not in (*TEXT_SUFFIXES, ".xlsx"):
+            _driver(path)
+        _refuse_to_lose_layers(path)
+
+
+def _refuse_to_lose_layers(path: Path) -> None:
+    """Only a GeoPackage can take a new layer and leave the others exactly as they were."""
+    if not path.is_file() or path.suffix.lower() in TEXT_SUFFIXES:
+        return
+    if path.suffix.lower() == ".gpkg":
+        _geopackage_layers(path)
+        return
+    import pyogrio
+
+    names = []
+    with suppress(pyogrio.errors.DataSourceError):  # It holds no layers.
+        names = pyogrio.list_layers(path)[:, 0].tolist()
+    if len(names) > 1:
+        raise ScorpanError(
+            f"'{path.name}' holds {', '.join(names)}, which would all be lost; choose another "
+            "file, or a GeoPackage."
+        )
+
+
+def _geopackage_layers(path: Path) -> set[str]:
+    """Its tables and rasters, in lower case. A file that is no database has none."""
+    if not path.is_file():
+        return set()
+    with path.open("rb") as file:
+        if file.read(6) != b"SQLite":
+            return set()
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            rows = database.execute("SELECT lower(table_name) FROM gpkg_contents")
+            return {name for (name,) in rows}
+    except sqlite3.Error as error:
+        raise ScorpanError(
+            f"No layer can be added to '{path.name}' ({error}); choose another file."
+        ) from error
+
+
+def _write_into_geopackage(path: Path, table: Table) -> None:
+    existing = destination(path)
+    layers = _geopackage_layers(existing)
+    if layers and not path.exists():
+        shutil.copyfile(existing, path)
+    _write_layer(path, table, "GPKG")
+    if not layers <= _geopackage_layers(path):  # pyogrio starts afresh if it cannot update a file.
+        raise ScorpanError(f"No layer can be added to '{path.name}'; choose another file.")
 
 
 def _driver(path: Path) -> str:
@@ -125,7 +179,7 @@ def _write_layer(path: Path, table: Table, driver: str) -> None:
     fields = [_field(column) for _, column in table.frame.items()]
     spatial = table.has_geometry or table.crs is not None or path.suffix.lower() == ".shp"
     # A user's `fid` may repeat, and is then no key.
-    reserved = {"FID": free_name("fid", names), "GEOMETRY_NAME": free_name("geom", names)}
+    options = {"FID": free_name("fid", names), "GEOMETRY_NAME": free_name("geom", names)}
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
@@ -139,12 +193,11 @@ def _write_layer(path: Path, table: Table, driver: str) -> None:
                 geometry_type=_geometry_type(table.geometry) if spatial else None,
                 crs=table.crs if spatial else None,
                 promote_to_multi=_geometry_type(table.geometry).startswith("Multi"),
-                layer_options=reserved if driver == "GPKG" else None,
+                layer_options=options | {"OVERWRITE": "YES"} if driver == "GPKG" else None,
             )
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise ScorpanError(
-            f"Cannot write '{path.name}' ({error}); free some space or choose a GeoPackage."
-        ) from error
+        advice = "" if driver == "GPKG" else "; a GeoPackage may take it"
+        raise ScorpanError(f"Cannot write '{path.name}' ({error}){advice}.") from error
 
 
 def _field(column: pd.Series) -> tuple[Array, Array]:

@@ -128,7 +128,7 @@ def test_a_moved_run_finds_its_inputs_with_their_overrides(tmp_path):
         packed = RasterSource(f"/vsizip/{home / 'a.zip'}/dem.tif")
         variable = RasterSource(f'NETCDF:"{home / "b.nc"}":rain')
         samples = VectorSource(str(home / "s.gpkg"), "topsoil")
-        return {"covariates": [soil, packed, variable], "samples": samples, "mask": None}
+        return {"covariates": [soil, packed, variable], "samples": samples, "grid": home / "b.nc"}
 
     old, new = tmp_path / "old", tmp_path / "new"
     old.mkdir()
@@ -141,7 +141,8 @@ def test_a_moved_run_finds_its_inputs_with_their_overrides(tmp_path):
     shutil.move(old, new)
     record = read_run(new / "run")
     assert record.sources("covariates", RasterSource) == inputs(new)["covariates"]
-    assert record.sources("samples", VectorSource) == [inputs(new)["samples"]]
+    assert record.sources("samples", RasterSource, VectorSource) == [inputs(new)["samples"]]
+    assert record.sources("grid", RasterSource) == [str(new / "b.nc")]
     assert record.sources("mask", RasterSource) == []
     assert (record.parameters, record.results) == ({"seed": 3}, {"rmse": None})
     assert record.credits == ["Copernicus"]
