@@ -50,6 +50,7 @@ _VALIDATION = (
             "Spatial folds",
             "Hold-out",
             "Leave one out",
+            "Folds that mimic the map (kNNDM)",
         ),
         default="recipe",
     ),
