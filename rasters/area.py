@@ -23,14 +23,14 @@ from ..core.text import number
 from ..tables.read import read_table
 from ..tables.source import as_vector
 from .extent import covering
-from .mask import Mask, MaskLike, _is_raster, open_mask
-from .source import RasterLike, as_source
+from .mask import Mask, is_raster, open_mask
+from .source import ArraySource, MaskLike, RasterLike, as_source
 from .stack import read_grid
 
 MOST_CELLS = 250_000_000
 
 _WGS84 = "EPSG:4326"
-_USUAL_CELLS = 100_000
+USUAL_CELLS = 100_000
 # A chosen grid's bounding box holds at most this many times the cells of its area.
 _SPARSEST = 40
 # A UTM zone is true within 0.3 % up to this many degrees from its central meridian.
@@ -40,8 +40,11 @@ _OUTLINE_NODES = 400
 
 @dataclass(frozen=True)
 class MapArea:
+    """`points_crs` is the CRS that the points were taken to be in."""
+
     grid: Grid
     mask: Mask
+    points_crs: str | None
 
 
 @contextmanager
@@ -55,7 +58,7 @@ def open_area(
     grid: RasterLike | None = None,
     cell_size: float | None = None,
     grid_crs: str | None = None,
-    cells: int = _USUAL_CELLS,
+    cells: int = USUAL_CELLS,
     feedback: Feedback = LOGGED,
 ) -> Iterator[MapArea]:
     """Where to map the finite points of the layer `name`: the mask, else their surroundings.
@@ -63,7 +66,9 @@ def open_area(
     The grid is `grid`, or a raster mask's own, or one with about `cells` cells in the area.
     Points without a CRS are in `grid_crs`, else in the grid's or the mask's.
     """
-    boundary = _read_boundary(mask) if mask else None
+    boundary = (
+        None if mask is None or (isinstance(mask, str) and not mask) else _read_boundary(mask)
+    )
     given = read_grid(grid) if grid else None
     if given and cell_size:
         raise ScorpanError("GRID and CELL_SIZE both set the size of the cells; give only one.")
@@ -93,7 +98,12 @@ def open_area(
     feedback.info(f"The map has {describe_grid(chosen)}.")
     area = open_mask(boundary.source, chosen) if boundary else Surroundings(outline, chosen)
     with closing(area):
-        yield MapArea(chosen, area)
+        yield MapArea(chosen, area, crs)
+
+
+def surroundings(x: Array, y: Array, grid: Grid) -> Mask:
+    """The mask that `open_area` gives without one, for points in the CRS of the grid it chose."""
+    return Surroundings(_Outline.around(x, y, grid.crs, "the samples"), grid)
 
 
 def fitting_crs(x: Array, y: Array, crs: str | None) -> str | None:
@@ -181,7 +191,13 @@ class _Boundary:
     grid: Grid | None = None
 
     def or_in(self, crs: str | None) -> "_Boundary":
-        return self if self.crs else replace(self, source=replace(self.source, crs=crs), crs=crs)
+        if self.crs:
+            return self
+        if isinstance(self.source, ArraySource):
+            return replace(
+                self, source=replace(self.source, grid=replace(self.source.grid, crs=crs)), crs=crs
+            )
+        return replace(self, source=replace(self.source, crs=crs), crs=crs)
 
     def extent_around(self, x: Array, y: Array, crs: str | None, name: str) -> tuple[Bounds, float]:
         """Bounds and area in the CRS of the points, among which the mask must lie."""
@@ -201,7 +217,7 @@ class _Boundary:
 
 
 def _read_boundary(mask: MaskLike) -> _Boundary:
-    if _is_raster(mask):
+    if is_raster(mask):
         grid = read_grid(mask)
         frame = shapely.box(*grid.bounds())
         frame = shapely.segmentize(frame, frame.length / 100)
@@ -240,7 +256,7 @@ class _Outline:
         def spacing(area: float) -> float:
             return max(math.sqrt(area / len(x)), span / len(x))
 
-        radius = max(4 * spacing(_hull(x, y).area), span / 10)
+        radius = max(4 * spacing(_hull(x, y).area), span / 20)
         step = (span + 2 * radius) / _OUTLINE_NODES
         pad = radius + 2 * step
         box = (x.min() - pad, y.min() - pad, x.max() + pad, y.max() + pad)

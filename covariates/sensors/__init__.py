@@ -1,0 +1,1 @@
+"""Dense readings of yield monitors and proximal sensors, from points to a surface."""

@@ -1,0 +1,167 @@
+"""From a layer of dense sensor points to a kriged surface per field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+from rasterio.windows import Window
+
+from ..core.arrays import Array
+from ..core.crs import reproject
+from ..core.errors import ScorpanError
+from ..core.feedback import Feedback
+from ..core.limits import check_limit
+from ..core.run import Run
+from ..core.text import count, number, tally_in_words
+from ..covariates.sensors.kriging import LocalKriging
+from ..covariates.sensors.outliers import find_outliers
+from ..covariates.sensors.readings import Readings, find_tracks, search_tree
+from ..covariates.sensors.variogram import fit_variogram
+from ..rasters.area import MapArea, fitting_crs
+from ..rasters.tiles import Tile
+from ..samples.cleaning import misplaced
+from ..samples.placing import single_points
+from ..tables.table import Table
+
+EMPTY, STRAY = "empty", "far from the other points"
+
+FEWEST_PLACES = 500
+# Up to this many places may be a large set of soil samples, if they lie this many metres apart.
+_MOST_SAMPLES, _SAMPLE_SPACING = 5000, 30
+
+
+@dataclass(frozen=True)
+class SensorPoints:
+    """`x` and `y` are those of the rows that have no reason in `reasons` to be left out."""
+
+    table: Table
+    x: Array
+    y: Array
+    reasons: Array
+    fields: dict[str, Array]
+
+    @classmethod
+    def read(cls, table: Table, fields: Sequence[str], feedback: Feedback) -> "SensorPoints":
+        if not fields:
+            raise ScorpanError(f"No field of '{table.name}' is chosen; give FIELDS.")
+        check_limit("samples", len(table), f"'{table.name}'")
+        table = single_points(table)
+        values = {name: table.numbers(name, feedback) for name in map(table.field, fields)}
+        reasons = misplaced(table)
+        placed = np.flatnonzero(reasons == "")
+        _refuse_few(len(placed), f"'{table.name}' has")
+        x, y = shapely.get_coordinates(table.geometry[placed]).T
+        strays = _strays(*reproject(x, y, table.crs, fitting_crs(x, y, table.crs)))
+        reasons[placed[strays]] = STRAY
+        return cls(table, x[~strays], y[~strays], reasons, values)
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A field's kriging, and for each row of the layer why it was left out, or ""."""
+
+    name: str
+    kriging: LocalKriging
+    reasons: Array
+    mean: float
+    sd: float
+
+
+def fit_surfaces(points: SensorPoints, area: MapArea, clean: bool, run: Run) -> list[Surface]:
+    xy = area.grid.to_metres(points.x, points.y, area.points_crs)
+    places = Readings(xy, np.zeros(len(xy)))
+    _refuse_sparse(places, f"'{points.table.name}' has")
+    places = replace(places, tracks=find_tracks(places))
+    if places.tracks is None:
+        run.feedback.info("The points form no tracks, so no errors of single passes are filtered.")
+    placed = np.flatnonzero(points.reasons == "")
+
+    def fit(name: str, run: Run) -> Surface:
+        field, reasons = points.table.describe(name), points.reasons.copy()
+        values = points.fields[name][placed]
+        reasons[placed[~np.isfinite(values)]] = EMPTY
+        readings = replace(places, values=values).take(np.isfinite(values))
+        _refuse_sparse(readings, f"{field} has values at")
+        resolution = readings.resolution
+        if clean:
+            found = find_outliers(readings, run.feedback)
+            reasons[placed[np.isfinite(values)]] = found
+            readings = readings.take(found == "")
+        if not np.ptp(readings.values):
+            raise ScorpanError(
+                f"{field} is {readings.values[0]:g} everywhere"
+                f"{' but at outliers' if np.ptp(values[np.isfinite(values)]) else ''}; "
+                "choose a field that varies."
+            )
+        variogram = fit_variogram(readings, resolution, run.feedback)
+        kriging = LocalKriging.fit(
+            readings, variogram, max(resolution, min(area.grid.cell_size) / 2)
+        )
+        return Surface(name, kriging, reasons, readings.values.mean(), readings.values.std())
+
+    surfaces = run.map(fit, list(points.fields))
+    for surface in surfaces:
+        left_out = tally_in_words(surface.reasons)
+        used = count(int((surface.reasons == "").sum()), "point")
+        run.feedback.info(f"'{surface.name}': {used} used; left out: {left_out or 'none'}.")
+    return surfaces
+
+
+def rejection_reasons(points: SensorPoints, surfaces: Sequence[Surface]) -> Array:
+    """Per row. With several fields, a reason names the one that it holds for."""
+    if len(surfaces) == 1:
+        return surfaces[0].reasons
+    reasons = points.reasons.copy()
+    for surface in surfaces:
+        rows = (surface.reasons != "") & (points.reasons == "")
+        reasons[rows] += np.where(reasons[rows] == "", "", "; ").astype(object)
+        reasons[rows] += f"{surface.name}: " + surface.reasons[rows]
+    return reasons
+
+
+def surface_tile(
+    krigings: Sequence[LocalKriging], area: MapArea, window: Window, feedback: Feedback
+) -> Tile | None:
+    """The summary is the number of cells mapped."""
+    rows, columns = np.nonzero(area.mask.inside(window))
+    if not len(rows):
+        return None
+    grid = area.grid
+    xy = grid.to_metres(*grid.coordinates(rows + window.row_off, columns + window.col_off))
+    image = np.full((len(krigings), window.height, window.width), np.nan, np.float32)
+    for band, kriging in zip(image, krigings, strict=True):
+        band[rows, columns] = kriging.predict(xy, feedback)
+    return Tile({"surfaces": image}, len(rows))
+
+
+def _strays(x: Array, y: Array) -> Array:
+    """Fixes that are farther from the survey than it is wide, and too few to be a field."""
+    xy = np.column_stack([x, y])
+    is_finite = np.isfinite(xy).all(axis=1)
+    low, high = np.percentile(xy[is_finite], [2, 98], axis=0)
+    width = np.hypot(*(high - low))
+    far = ~((xy >= low - width) & (xy <= high + width)).all(axis=1)
+    return far if far.sum() < FEWEST_PLACES else ~is_finite
+
+
+def _refuse_few(places: int, subject: str) -> None:
+    if places < FEWEST_PLACES:
+        raise ScorpanError(
+            f"{subject} only {count(places, 'place')}, and a sensor survey has at least "
+            f"{FEWEST_PLACES}; map samples with mapsoil, which needs no covariates and keeps "
+            "their hot spots."
+        )
+
+
+def _refuse_sparse(readings: Readings, subject: str) -> None:
+    places = readings.places
+    _refuse_few(len(places), subject)
+    if len(places) < _MOST_SAMPLES:
+        spacing = np.median(search_tree(places).query(places, [2])[0])
+        if spacing > _SAMPLE_SPACING:
+            raise ScorpanError(
+                f"{subject} {count(len(places), 'place')} about {number(spacing)} m apart, which is "
+                "too sparse for a sensor survey; map samples with mapsoil, which needs no "
+                "covariates and keeps their hot spots."
+            )
