@@ -161,7 +161,7 @@ def _refuse_sparse(readings: Readings, subject: str) -> None:
         spacing = np.median(search_tree(places).query(places, [2])[0])
         if spacing > _SAMPLE_SPACING:
             raise ScorpanError(
-                f"{subject} {count(len(places), 'place')} about {number(spacing)} m apart, which is "
+                f"{subject} {count(len(places), 'place')} about {number(spacing)} m apart, "
                 "too sparse for a sensor survey; map samples with mapsoil, which needs no "
                 "covariates and keeps their hot spots."
             )

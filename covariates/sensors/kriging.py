@@ -25,7 +25,7 @@ _NODES_AT_ONCE = 2000
 
 @dataclass(frozen=True)
 class LocalKriging:
-    """`means` are those of short pieces of track, and `noise` is the variance of each one's error."""
+    """`means` are those of short pieces of track, and `noise` is each one's error variance."""
 
     means: Readings
     noise: Array
@@ -47,7 +47,7 @@ class LocalKriging:
         return cls(means, variogram.nugget / counts, variogram, tree, step)
 
     def predict(self, xy: Array, feedback: Feedback) -> Array:
-        """The pattern without the errors. A place's value does not depend on the others asked for."""
+        """The pattern without the errors. A value does not depend on the other places."""
         squares = np.floor(xy / self.step).astype(np.int64)
         corner = squares.min(axis=0) - 1
         width = squares[:, 0].max() - corner[0] + 2

@@ -1,0 +1,81 @@
+"""`interpolate` beside gstat's local kriging: time on one thread, and error at held-out tracks.
+
+As a script: bench_interpolate.py POINTS prints the time and peak memory for so many points.
+"""
+
+import numpy as np
+import pandas as pd
+import rasterio
+from harness import DATA, Row, run_r, seconds
+from scipy import ndimage
+
+from scorpan import jobs
+from scorpan.core.crs import reproject
+from scorpan.covariates.sensors.readings import Readings, find_tracks
+from scorpan.tests.support.farm import pattern, survey
+from scorpan.tests.support.files import CRS
+
+FOLDS = 5
+
+
+def gstat(folder, points, places):
+    """Its seconds, and its values at the places."""
+    points.to_csv(folder / "known.csv", index=False)
+    places.to_csv(folder / "places.csv", index=False)
+    (spent,) = run_r("local_kriging.R", *(folder / f"{n}.csv" for n in ("known", "places", "z")))
+    return spent, pd.read_csv(folder / "z.csv")["z"].to_numpy()
+
+
+def rmse(errors):
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
+def speed(folder, count, cells):
+    side = 2 * cells**0.5
+    tracks = round((count / 5) ** 0.5)
+    points = survey(tracks, count // tracks, side)
+    points.to_csv(folder / "points.csv", index=False)
+    options = {"fields": "z", "crs": CRS, "cell_size": 2, "output": folder / "map.tif"}
+    ours = seconds(lambda: jobs.interpolate(input=folder / "points.csv", threads=1, **options))
+    with rasterio.open(folder / "map.tif") as raster:
+        image = raster.read(1)
+        x, y = raster.transform * (np.argwhere(np.isfinite(image))[:, ::-1].T + 0.5)
+    theirs, values = gstat(folder, points, pd.DataFrame({"x": x, "y": y}))
+    work, truth = f"{len(points):,} points to {len(x):,} cells", pattern(x, y)
+    yield Row(work, ours, "gstat, 32 neighbours", theirs, 5)
+    errors = rmse(image[np.isfinite(image)] - truth), rmse(values - truth)
+    yield Row(f"{work}, against the true surface", errors[0], "gstat", errors[1], 1, "RMSE")
+
+
+def held_out_tracks(folder):
+    """Every fifth pass is held out in turn, and scored at the readings that cleaning keeps."""
+    raw, crs = pd.read_csv(DATA / "paddocks" / "yield_monitor.csv"), "EPSG:32754"
+    x, y = reproject(raw["Lon"].to_numpy(), raw["Lat"].to_numpy(), "EPSG:4326", crs)
+    points = pd.DataFrame({"x": x, "y": y, "z": raw["Yield"], "row": raw.index})
+    folds = find_tracks(Readings(np.column_stack([x, y]), x)) % FOLDS
+
+    def grid_and_clean(rows, output, **options):
+        rows.to_csv(folder / "points.csv", index=False)
+        files = {"input": folder / "points.csv", "rejected": folder / "rejected.csv"}
+        jobs.interpolate(fields="z", crs=crs, output=output, threads=1, **files, **options)
+        return rows.drop(pd.read_csv(files["rejected"])["row"])
+
+    scored, errors = grid_and_clean(points, folder / "all.tif"), []
+    for fold in range(FOLDS):
+        known, test = points[folds != fold], scored[folds[scored.index] == fold]
+        cleaned = grid_and_clean(known, folder / "map.tif", mask=folder / "all.tif")
+        with rasterio.open(folder / "map.tif") as raster:
+            across, down = ~raster.transform * (test["x"].to_numpy(), test["y"].to_numpy())
+            ours = ndimage.map_coordinates(raster.read(1), np.floor([down, across]), order=0)
+        theirs = [gstat(folder, rows, test)[1] for rows in (known.dropna(), cleaned)]
+        errors.append(np.array([ours, *theirs]) - test["z"].to_numpy())
+    ours, on_raw, on_cleaned = map(rmse, np.hstack(errors))
+    work = "raw yield monitor, held-out tracks"
+    yield Row(work, ours, "gstat on the raw points", on_raw, 1, "RMSE")
+    yield Row(work, ours, "gstat on our cleaned points", on_cleaned, 1, "RMSE")
+
+
+def rows(folder):
+    yield from held_out_tracks(folder)
+    yield from speed(folder, 7000, 100_000)
+    yield from speed(folder, 200_000, 1_000_000)
