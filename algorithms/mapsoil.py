@@ -1,9 +1,7 @@
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsProcessingContext,
     QgsProcessingOutputFile,
     QgsProcessingOutputHtml,
     QgsProcessingOutputRasterLayer,
@@ -12,8 +10,8 @@ from qgis.core import (
 )
 
 from .base import Algorithm, Fields, Flag, FolderOutput, Group
-from .base.loading import GroupMember, load_group
 from .base.resources import tr
+from .base.runs import ROLES
 from .shared import (
     COVARIATES,
     GRID,
@@ -31,28 +29,14 @@ from .shared import (
     UNIT,
 )
 
-# In the order of the layers in the group, from the top.
-MAPS = {
-    "applicability": "Area of applicability",
-    "prediction": "Prediction",
-    "probability": "Probability",
-    "interval": "Prediction interval",
-    "dominant": "Dominant covariate",
-    "shap": "SHAP values",
-    "members": "Each learner's map",
-    "spread": "Spread of the learners",
-    "deciles": "Deciles",
-    "decile_spread": "Spread of the deciles",
-}
-# The area of applicability is a veil over the cells where the scores do not hold.
-_SHOWN = ("applicability", "prediction")
-
+_MAPS = [role for role in ROLES if role not in ("residuals", "mean", "lower", "upper")]
 _RESULTS = {
     "report": (QgsProcessingOutputHtml, "Report"),
     "model": (QgsProcessingOutputFile, "Model"),
     "metrics": (QgsProcessingOutputVectorLayer, "Scores"),
+    "residuals": (QgsProcessingOutputVectorLayer, "Samples with their residuals"),
     "summary": (QgsProcessingOutputString, "The scores in words"),
-    **{name: (QgsProcessingOutputRasterLayer, label) for name, label in MAPS.items()},
+    **{name: (QgsProcessingOutputRasterLayer, ROLES[name]) for name in _MAPS},
 }
 
 
@@ -110,21 +94,4 @@ class MapSoil(Algorithm):
             self.addOutput(kind(name.upper(), tr(label)))
 
     def more_results(self, written: dict[str, Any]) -> dict[str, Any]:
-        self._targets: dict[str, dict[str, Path]] = written["targets"]
         return {name.upper(): str(written[name]) for name in _RESULTS if name in written}
-
-    def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: Any) -> dict[str, Any]:
-        first = next(iter(self._targets))
-        layers = [
-            GroupMember(
-                target if name == "prediction" else f"{target}: {tr(label)}",
-                files[name],
-                self.origin(files["model"]),
-                shown=target == first and name in _SHOWN,
-            )
-            for name, label in MAPS.items()
-            for target, files in self._targets.items()
-            if name in files
-        ]
-        load_group(context, tr("Soil map of {}").format(", ".join(self._targets)), layers)
-        return {}

@@ -7,6 +7,9 @@ from qgis.core import QgsApplication, QgsProcessingModelAlgorithm
 from qgis.PyQt.QtGui import QIcon
 
 from .base import Group
+from .base.loading import fit_for_batch, leave_unloaded
+from .base.manual import manual_url
+from .base.project import ProjectWatch
 from .base.resources import RESOURCES, icon_path, tr
 
 
@@ -25,6 +28,22 @@ class Workflow(QgsProcessingModelAlgorithm):
         # Its steps say what its outputs are, and can be found only once the provider is registered.
         if QgsApplication.processingRegistry().providerById("scorpan"):
             self.fromFile(str(self._file))
+
+    def prepareAlgorithm(self, values: dict[str, Any], context: Any, feedback: Any) -> bool:
+        self._watch = ProjectWatch(context.project())
+        return True
+
+    def processAlgorithm(self, values: dict[str, Any], context: Any, feedback: Any) -> Any:
+        self._results = super().processAlgorithm(values, context, feedback)
+        return self._results
+
+    def postProcessAlgorithm(self, context: Any, feedback: Any) -> dict[str, Any]:
+        if self._watch.is_closed:
+            leave_unloaded(context, feedback)
+        return fit_for_batch(self, self._results, feedback)
+
+    def helpUrl(self) -> str:
+        return manual_url(f"tools.md#{self.name()}")
 
     def createInstance(self) -> "Workflow":
         return Workflow(self._file)

@@ -1,30 +1,36 @@
 """Results come back as styled layers, temporary ones too, and as inputs of later steps."""
 
 import os
-import time
 
 import numpy as np
 import pytest
 from qgis.core import (
     Qgis,
-    QgsApplication,
     QgsPointXY,
     QgsProcessing,
-    QgsProcessingAlgRunnerTask,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
     QgsProcessingModelOutput,
-    QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
     QgsRasterLayer,
     QgsRasterRange,
 )
+from qgis.PyQt.QtCore import Qt
 from support.files import CRS, NORTH, WEST, read_bands, write_raster
-from support.processing import algorithm, new_context, qgis_process, run, start_qgis
+from support.processing import (
+    algorithm,
+    load_results,
+    loaded,
+    new_context,
+    qgis_process,
+    run,
+    run_as_task,
+    start_qgis,
+)
 from support.scene import make_scene
 
 from scorpan.algorithms.base.origin import origin_of
@@ -51,19 +57,6 @@ def scene(tmp_path_factory):
 def model(scene):
     values = {"SAMPLES": scene.samples, "TARGET": "carbon", "COVARIATES": scene.covariates}
     return run("train", **values, **QUICK, MODEL=TEMPORARY)["MODEL"]
-
-
-def load_results(name, **values):
-    from processing.gui.Postprocessing import handleAlgorithmResults
-
-    context = new_context()
-    results = run(name, context, **values)
-    assert handleAlgorithmResults(algorithm(name), context)
-    return results
-
-
-def loaded(destination=TEMPORARY):
-    return QgsProcessingOutputLayerDefinition(destination, QgsProject.instance())
 
 
 @pytest.fixture(scope="module")
@@ -190,19 +183,10 @@ def test_the_maps_of_mapsoil_feed_later_steps_of_a_model(scene):
 
 
 def test_a_cancelled_task_leaves_no_file(scene, model, tmp_path):
-    feedback, context, outcomes = QgsProcessingFeedback(False), new_context(), []
-    feedback.progressChanged.connect(feedback.cancel, 1)  # A direct connection, from the job.
-    values = {"MODEL": model, "COVARIATES": list(map(str, scene.covariates))}
-    tool = algorithm("predict")
-    task = QgsProcessingAlgRunnerTask(
-        tool, values | {"OUTPUT": str(tmp_path / "a.tif")}, context, feedback
-    )
-    task.executed.connect(lambda succeeded, _: outcomes.append(succeeded))
-    QgsApplication.taskManager().addTask(task)
-    while not outcomes:
-        QgsApplication.processEvents()
-        time.sleep(0.01)
-    assert outcomes == [False]
+    feedback = QgsProcessingFeedback(False)
+    feedback.progressChanged.connect(feedback.cancel, Qt.ConnectionType.DirectConnection)
+    values = {"MODEL": model, "COVARIATES": scene.covariates, "OUTPUT": tmp_path / "a.tif"}
+    assert not run_as_task("predict", feedback, **values)
     assert list(tmp_path.iterdir()) == []
 
 

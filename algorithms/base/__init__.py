@@ -1,7 +1,7 @@
 """What an algorithm's file declares itself with."""
 
 from .algorithm import Algorithm, Group
-from .inputs import Area, FeatureSource, Field, Fields, File, PointClouds, Raster, Rasters
+from .inputs import Area, FeatureSource, Field, Fields, File, Model, PointClouds, Raster, Rasters
 from .outputs import FileOutput, FolderOutput, RasterDestination, TableOutput
 from .symbols import ByClass, ByValue, Suspects, Symbols
 from .values import BandNumber, Choice, Crs, Extent, Flag, Integer, MultipleChoice, Number, Text
@@ -24,6 +24,7 @@ __all__ = [
     "FolderOutput",
     "Group",
     "Integer",
+    "Model",
     "MultipleChoice",
     "Number",
     "PointClouds",

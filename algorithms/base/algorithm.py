@@ -13,17 +13,24 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
+    QgsProject,
 )
 from qgis.PyQt.QtGui import QIcon
 
 from ... import jobs
 from ...core.errors import Cancelled, ScorpanError
 from ...core.feedback import Feedback
-from .loading import skip_loading, style_on_loading
+from ...core.runs import RUN_FILE, RunRecord, read_run
+from .inputs import Model
+from .loading import fit_for_batch, leave_unloaded, load_raster, load_run, load_table, skip_loading
+from .manual import manual_url
 from .origin import Origin
-from .outputs import Output, RasterDestination, TableOutput
+from .outputs import FolderOutput, Output, RasterDestination, TableOutput
 from .parameter import Parameter, Request
+from .project import ProjectWatch, in_main_thread
+from .releasing import LoadedFiles
 from .resources import icon_path, libraries, tr
+from .runs import ROLES, show_run
 from .threads import in_python_thread
 
 
@@ -76,18 +83,35 @@ class Algorithm(QgsProcessingAlgorithm):
     def createInstance(self) -> "Algorithm":
         return type(self)()
 
+    def helpUrl(self) -> str:
+        return manual_url(f"tools.md#{self.name()}")
+
     def initAlgorithm(self, configuration: Any = None) -> None:
         for parameter in self.parameters:
-            self.addParameter(parameter.definition())
+            for definition in parameter.definitions():
+                self.addParameter(definition)
+
+    def checkParameterValues(
+        self, values: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        takes_model = any(isinstance(parameter, Model) for parameter in self.parameters)
+        if takes_model and not (values.get("MODEL") or values.get("MAP")):
+            return False, tr("Choose a Scorpan map (MAP) or a model file (MODEL).")
+        return super().checkParameterValues(values, context)
 
     def read_inputs(self, request: Request) -> dict[str, Any]:
         """The job's arguments, except its outputs. Call it in the main thread."""
-        return _arguments([p for p in self.parameters if not isinstance(p, Output)], request)
+        inputs = _arguments([p for p in self.parameters if not isinstance(p, Output)], request)
+        takes_layers = any(parameter.name == "COVARIATES" for parameter in self.parameters)
+        if request.covariates and takes_layers:
+            inputs.setdefault("covariates", request.covariates)
+        return inputs
 
     def prepareAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: Any
     ) -> bool:
         self._request = Request(self, values, context)
+        self._watch, self._loaded = ProjectWatch(context.project()), LoadedFiles(context.project())
         self._refusal: ScorpanError | None = None
         try:
             self._inputs = self.read_inputs(self._request)
@@ -108,35 +132,58 @@ class Algorithm(QgsProcessingAlgorithm):
             for output in outputs:
                 output.refuse_to_replace(self._request.tables, request)
             self._request.make_copies(job_feedback)
-            written = in_python_thread(partial(job, **self._inputs, **paths, feedback=job_feedback))
+            with self._loaded.released(paths.values(), job_feedback):
+                work = partial(job, **self._inputs, **paths, feedback=job_feedback)
+                written = in_python_thread(work)
             skip_loading(context, [path for key, path in paths.items() if key not in written])
             self._delivered = [
                 (output, output.deliver(paths[output.keyword], request, job_feedback))
                 for output in outputs
                 if output.keyword in written
             ]
-            return self.more_results(written) | {out.name: path for out, path in self._delivered}
+        if job_feedback.is_cancelled():
+            # The job has kept what it had finished, but Processing loads nothing after a cancel.
+            in_main_thread(partial(self._show_runs, context.project()))
+        self._results = self.more_results(written) | {o.name: path for o, path in self._delivered}
+        return self._results
 
     def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: Any) -> dict[str, Any]:
+        if self._watch.is_closed:
+            leave_unloaded(context, feedback)
+            return fit_for_batch(self, self._results, feedback)
+        origin = self.origin()
         for output, path in self._delivered:
             if isinstance(output, RasterDestination):
-                style_on_loading(context, path, self.origin())
+                role = "prediction" if origin and output.name == "OUTPUT" else output.keyword
+                load_raster(context, path, role if role in ROLES else "", origin)
             elif isinstance(output, TableOutput) and output.style:
-                style_on_loading(context, path, None, symbols=output.style)
-        return {}
+                load_table(context, path, output.style)
+        for run in self._runs():
+            load_run(context, run)
+        return fit_for_batch(self, self._results, feedback)
 
     def job(self) -> Callable[..., dict[str, Any]]:
         libraries().load()
         return getattr(jobs, self.name())
 
-    def origin(self, model: object = None) -> Origin | None:
-        """For a tool that applies a model: that model, unless another is named, and its layers."""
-        model = model or self._inputs.get("model")
-        return Origin(os.path.abspath(str(model)), self._inputs["covariates"]) if model else None
+    def origin(self) -> Origin | None:
+        """For a tool that applies a model: that model and its layers."""
+        if not (model := self._inputs.get("model")):
+            return None
+        return Origin(os.path.abspath(model), self._inputs.get("covariates", ()))
 
     def more_results(self, written: dict[str, Any]) -> dict[str, Any]:
         """Results for the outputs that are no parameters."""
         return {}
+
+    def _runs(self) -> list[RunRecord]:
+        folders = (path for output, path in self._delivered if isinstance(output, FolderOutput))
+        return [read_run(path) for path in folders if os.path.isfile(os.path.join(path, RUN_FILE))]
+
+    def _show_runs(self, project: QgsProject | None) -> None:
+        if project is not None and not self._watch.is_closed:
+            for run in self._runs():
+                show_run(project, run)
 
 
 def _arguments(parameters: Sequence[Parameter], request: Request) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeGuard
 
@@ -24,6 +24,7 @@ from ...core.errors import ScorpanError
 from ...core.options import listed
 from ...rasters.source import RasterSource, as_source
 from ...tables.source import VectorSource, as_vector
+from .origin import origin_of
 from .parameter import Parameter, Request
 from .rasters import raster_source
 from .resources import tr
@@ -197,3 +198,30 @@ class File(Parameter):
 
     def read(self, request: Request) -> str | None:
         return request.get("File", self.name) or None
+
+
+class Model(File):
+    """A model's file or, as MAP, a layer that Scorpan made, which stands for its covariates too."""
+
+    def definitions(self) -> list[Any]:
+        layer = Raster(
+            "MAP",
+            "Scorpan map",
+            "A map that Scorpan made, in place of its model and its covariates.",
+        )
+        return [layer.definition(), replace(self, required=False).definition()]
+
+    def read(self, request: Request) -> str | None:
+        model, given = super().read(request), request.values.get("MAP")
+        if model and given:
+            raise ScorpanError(f"Both MAP and {self.name} are given; leave one of them empty.")
+        if model:
+            return model
+        layer = request.get("RasterLayer", "MAP")
+        if origin := origin_of(layer):
+            request.covariates += origin.covariates
+            return origin.model
+        if given:
+            name = given if layer is None else layer.name()
+            raise ScorpanError(f"MAP: no model is known for '{name}'; give its file as MODEL.")
+        return None

@@ -1,31 +1,67 @@
-"""The model and covariates behind a map, kept with its layer for the map tool."""
+"""The model and covariates behind a map, for the inspector and for tools that take its layer."""
 
 import json
+import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from qgis.core import QgsMapLayer
 
 from ...rasters.source import RasterSource
+from .project import file_of
+from .runs import run_of, targets_of
 
 _PROPERTY = "scorpan/origin"
 
 
 @dataclass(frozen=True)
 class Origin:
+    """Without covariates, the model lies in a run, which knows its own."""
+
     model: str
-    covariates: Sequence[RasterSource]
+    covariates: Sequence[RasterSource] = ()
 
     def attach(self, layer: QgsMapLayer) -> None:
-        layer.setCustomProperty(_PROPERTY, json.dumps(asdict(self)))
+        layer.setCustomProperty(_PROPERTY, json.dumps(asdict(self) | {"map": _folder(layer)}))
 
 
 def origin_of(layer: QgsMapLayer | None) -> Origin | None:
-    if layer is None or not (text := layer.customProperty(_PROPERTY)):
+    if layer is None:
+        return None
+    if found := run_of(layer):
+        run, file = found
+        model = run.path(targets_of(run)[file.target]["files"].get("model")) if file.role else None
+        return Origin(str(model), run.sources("covariates", RasterSource)) if model else None
+    if not (text := layer.customProperty(_PROPERTY)):
         return None
     stored = json.loads(text, object_hook=_with_whole_keys)
-    return Origin(stored["model"], [RasterSource(**source) for source in stored["covariates"]])
+    move = stored.get("map", _folder(layer)), _folder(layer)
+    sources = (RasterSource(**source) for source in stored["covariates"])
+    return Origin(
+        _moved(stored["model"], *move),
+        [replace(source, path=_moved(source.path, *move)) for source in sources],
+    )
+
+
+def is_modelled(layer: QgsMapLayer) -> bool:
+    """Whether it was made from samples, and so would leak their values as a covariate."""
+    found = run_of(layer)
+    return bool(found[1].role if found else layer.customProperty(_PROPERTY))
+
+
+def _folder(layer: QgsMapLayer) -> str:
+    return os.path.dirname(file_of(layer) or "")
+
+
+def _moved(path: str, old: str, new: str) -> str:
+    """The file's place if it has moved with the map, from the folder `old` to `new`."""
+    if old != new:
+        with suppress(ValueError):  # It lay on another drive.
+            moved = os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
+            return moved if os.path.exists(moved) else path
+    return path
 
 
 def _with_whole_keys(entries: dict[str, Any]) -> dict[Any, Any]:

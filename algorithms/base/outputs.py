@@ -20,6 +20,7 @@ from qgis.core import (
 from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
 from ...tables.source import VectorSource
+from .loading import load_instead
 from .parameter import Parameter, Request
 from .resources import tr
 from .symbols import Symbols
@@ -90,18 +91,22 @@ class TableOutput(Output):
         return request.get("OutputLayer", self.name) or None
 
     def deliver(self, path: str, request: Request, feedback: Feedback) -> str:
-        return copy_to_sink(path, self.name, request, feedback) if self._is_sink(request) else path
+        if self._is_sink(request):
+            return copy_to_sink(path, self.name, request, feedback)
+        if path.lower().endswith(".gpkg") and len(_tables_in(path)) > 1:
+            source = f"{path}|layername={Path(path).stem}"
+            load_instead(request.context, {path: source})
+            return source
+        return path
 
     def refuse_to_replace(self, tables: Sequence[VectorSource], request: Request) -> None:
         found = _TABLE_IN_FILE.match(self._destination(request))
         if not found or not os.path.isfile(path := found[1] or found[3]):
             return
-        import pyogrio
-
         name = (found[2] or found[4]).casefold()
         for table in tables:
             if os.path.isfile(table.path) and os.path.samefile(table.path, path):
-                layers = [table.layer] if table.layer else pyogrio.list_layers(path)[:, 0]
+                layers = [table.layer] if table.layer else _tables_in(path)
                 if name in (layer.casefold() for layer in layers):
                     raise ScorpanError(
                         f"The table '{name}' in '{path}' is also an input; choose another name."
@@ -120,3 +125,9 @@ class TableOutput(Output):
         return QgsProcessingParameters.parameterAsOutputLayer(
             definition, given, request.context, True
         )
+
+
+def _tables_in(path: str) -> list[str]:
+    import pyogrio
+
+    return pyogrio.list_layers(path)[:, 0].tolist()

@@ -14,6 +14,7 @@ from qgis.core import (
 )
 
 from ...core.feedback import Feedback
+from ...rasters.source import RasterSource
 from ...tables.source import VectorSource
 from .resources import tr
 
@@ -23,7 +24,8 @@ class Request:
     """Layers may only be looked at in the main thread, and copied only outside it.
 
     So reading a layer that is no plain file returns a temporary path at once, and leaves the
-    work of filling it in `copies`. `files` and `tables` are what lies behind the layers read.
+    work of filling it in `copies`. `files` and `tables` are what lies behind the layers read,
+    and `covariates` what lies behind a map that was given for its model.
     """
 
     algorithm: QgsProcessingAlgorithm
@@ -32,6 +34,7 @@ class Request:
     copies: list[Callable[[Feedback], None]] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     tables: list[VectorSource] = field(default_factory=list)
+    covariates: list[RasterSource] = field(default_factory=list)
 
     def get(self, kind: str, name: str) -> Any:
         """`get("Double", name)` is QGIS's `parameterAsDouble`."""
@@ -48,7 +51,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Parameter:
-    """`label` and `help` are translated when shown."""
+    """`label` and `help` are translated when shown. `preset` is what the dialog starts with."""
 
     name: str
     label: str
@@ -57,15 +60,22 @@ class Parameter:
     required: bool = False
     advanced: bool = False
     default: Any = None
+    preset: Any = None
 
     @property
     def keyword(self) -> str:
         """The job's name for it."""
         return self.name.lower() + "_" * iskeyword(self.name.lower())
 
+    def definitions(self) -> list[QgsProcessingParameterDefinition]:
+        """QGIS's parameters for this one argument."""
+        return [self.definition()]
+
     def definition(self) -> QgsProcessingParameterDefinition:
         definition = self.create(self.name, tr(self.label))
         definition.setHelp(tr(self.help))
+        if self.preset is not None:
+            definition.setGuiDefaultValueOverride(self.preset)
         flags = definition.flags()
         if not self.required and self.default is None:
             flags |= Qgis.ProcessingParameterFlag.Optional

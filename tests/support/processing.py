@@ -2,14 +2,18 @@
 
 import os
 import subprocess
+import time
 from functools import cache
 from pathlib import Path
 
 from qgis.core import (
     QgsApplication,
+    QgsProcessing,
+    QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
     QgsProject,
 )
 
@@ -56,6 +60,42 @@ def run(name, context=None, feedback=None, **values):
     if not succeeded:
         raise QgsProcessingException(feedback.textLog())
     return results
+
+
+def load_results(name, **values):
+    from processing.gui.Postprocessing import handleAlgorithmResults
+
+    context = new_context()
+    results = run(name, context, **values)
+    assert handleAlgorithmResults(algorithm(name), context)
+    return results
+
+
+def loaded(destination=QgsProcessing.TEMPORARY_OUTPUT):
+    return QgsProcessingOutputLayerDefinition(str(destination), QgsProject.instance())
+
+
+def run_as_task(name, feedback=None, meanwhile=lambda: None, **values):
+    """Run and load as a tool's dialog does, and say whether it succeeded."""
+    from processing.gui.Postprocessing import handleAlgorithmResults
+
+    tool, context, outcomes = algorithm(name), new_context(), []
+    feedback = feedback or QgsProcessingFeedback(False)
+    values = {key: _plain(value) for key, value in values.items()}
+    task = QgsProcessingAlgRunnerTask(tool, values, context, feedback)
+    task.executed.connect(lambda succeeded, _: outcomes.append(succeeded))
+    QgsApplication.taskManager().addTask(task)
+    while not outcomes:
+        meanwhile()
+        QgsApplication.processEvents()
+        time.sleep(0.002)
+    return outcomes[0] and handleAlgorithmResults(tool, context)
+
+
+def tree(group=None):
+    """The layers from the top, with a star for those in sight."""
+    nodes = (group or QgsProject.instance().layerTreeRoot()).findLayers()
+    return [node.name() + "*" * node.isVisible() for node in nodes]
 
 
 def _plain(value):

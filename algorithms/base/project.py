@@ -1,0 +1,104 @@
+"""The open project as a running tool meets it: its layers' files, its tree and its thread."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsLayerTreeGroup,
+    QgsLayerTreeLayer,
+    QgsMapLayer,
+    QgsProject,
+    QgsProviderRegistry,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QCoreApplication, QObject, Qt, pyqtSignal, pyqtSlot
+
+
+def file_of(layer: QgsMapLayer) -> Path | None:
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    return Path(os.path.realpath(parts["path"])) if parts.get("path") else None
+
+
+def layers_of(project: QgsProject | None, files: Iterable[str | Path]) -> list[QgsMapLayer]:
+    wanted = {Path(os.path.realpath(file)) for file in files}
+    layers = project.mapLayers().values() if project else ()
+    return [layer for layer in layers if file_of(layer) in wanted]
+
+
+def node_of(layer: QgsMapLayer) -> QgsLayerTreeLayer | None:
+    return project.layerTreeRoot().findLayer(layer) if (project := layer.project()) else None
+
+
+def place(layers: Sequence[QgsMapLayer], group: QgsLayerTreeGroup, start: int = 0) -> None:
+    """Move the project's layers into the group, in this order from position `start`."""
+    old = [node_of(layer) for layer in layers]
+    for at, (layer, node) in enumerate(zip(layers, old, strict=True), start):
+        group.insertChildNode(at, node.clone() if node is not None else QgsLayerTreeLayer(layer))
+    # Only now, since a layer leaves the project with its last node.
+    for node in old:
+        if node is not None:
+            node.parent().removeChildNode(node)
+
+
+def switch(layer: QgsMapLayer, shown: bool) -> None:
+    if (node := node_of(layer)) is not None:
+        node.setItemVisibilityChecked(shown)
+        node.setExpanded(shown)
+
+
+def below_points(root: QgsLayerTreeGroup) -> int:
+    """The first position under the point layers and tables at the top, which a map would bury."""
+    harmless = Qgis.GeometryType.Point, Qgis.GeometryType.Null
+    for at, node in enumerate(root.children()):
+        layer = node.layer() if isinstance(node, QgsLayerTreeLayer) else None
+        if not (isinstance(layer, QgsVectorLayer) and layer.geometryType() in harmless):
+            return at
+    return len(root.children())
+
+
+class ProjectWatch(QObject):
+    """QGIS reuses one object for every project, so only its signal tells that one was closed."""
+
+    def __init__(self, project: QgsProject | None) -> None:
+        super().__init__()
+        self.is_closed = False
+        if project is not None:
+            project.cleared.connect(self._close, Qt.ConnectionType.DirectConnection)
+
+    @pyqtSlot()
+    def _close(self) -> None:
+        self.is_closed = True
+
+
+class _Call(QObject):
+    asked = pyqtSignal()
+
+    def __init__(self, work: Callable[[], Any]) -> None:
+        super().__init__()
+        self._work = work
+        self.done = threading.Event()
+        self.moveToThread(QCoreApplication.instance().thread())
+        self.asked.connect(self._run)
+
+    @pyqtSlot()
+    def _run(self) -> None:
+        try:
+            self._work()
+        finally:
+            self.done.set()
+            _waiting.remove(self)
+
+
+_waiting: set[_Call] = set()
+
+
+def in_main_thread(work: Callable[[], Any]) -> threading.Event:
+    """At once if this is that thread, else in turn when it is free. The event says it is done."""
+    call = _Call(work)
+    _waiting.add(call)
+    call.asked.emit()
+    return call.done
