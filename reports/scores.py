@@ -14,6 +14,7 @@ SCORE_TITLES = {
     "n": "samples",
     "r2": "R²",
     "rmse": "RMSE",
+    "map_rmse": "RMSE on the map",
     "mae": "MAE",
     "bias": "bias",
     "ccc": "concordance",
