@@ -1,18 +1,18 @@
 """The `exportonnx` tool."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
-from ..core.staging import PathLike, Staging
-from ..mapping.explain_choices import member_name
-from ..models.model import Model
-from ..models.storage.modelfile import load_model
-from ..models.uncertainty.calibration import ENSEMBLE
 
 if TYPE_CHECKING:
     import onnx
+
+    from ..core.staging import PathLike
+    from ..models.model import Model
 
 
 def exportonnx(
@@ -24,10 +24,14 @@ def exportonnx(
 ) -> dict[str, Path]:
     """Write one forest or network of a model as an ONNX graph.
 
-    The graph takes raw covariate values, named in its metadata, and gives amounts in the
+    The graph takes raw covariate values, named in its metadata, and gives values in the
     target's unit and range, or a probability per class. If the learner alone makes the map, it may
     be left out and the graph gives that map; otherwise it gives the learner's band of MEMBERS.
     """
+    from ..core.staging import Staging
+    from ..mapping.explain_choices import member_name
+    from ..models.storage.modelfile import load_model
+
     with Staging([output], inputs=[model]) as staging:
         loaded = load_model(model)
         graph = _export(loaded, member_name(loaded, learner), feedback)
@@ -36,8 +40,9 @@ def exportonnx(
     return staging.written(output=output)
 
 
-def _export(model: Model, learner: str, feedback: Feedback) -> "onnx.ModelProto":
+def _export(model: Model, learner: str, feedback: Feedback) -> onnx.ModelProto:
     from ..models.learners.onnx_graph import add_metadata, finish
+    from ..models.learners.registry import ENSEMBLE
 
     names, response = model.explained_members(learner), model.response
     if len(names) > 1:
@@ -47,7 +52,7 @@ def _export(model: Model, learner: str, feedback: Feedback) -> "onnx.ModelProto"
         )
     bands = [model.bands[place] for place in model.ensemble.places(model.bands)]
     graph = model.ensemble.members[names[0]].to_onnx(bands)
-    finish(graph, response, model.ensemble.calibration, learner or ENSEMBLE)
+    finish(graph, response, model.ensemble.combiner, learner or ENSEMBLE)
     add_metadata(
         graph,
         {

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
@@ -14,13 +14,14 @@ from ..core.errors import ScorpanError
 from ..core.grid import Grid
 from ..core.state import State
 from .ensemble import Ensemble
-from .learners.base import Attribution
+from .learners.base import Attribution, Operations
+from .learners.registry import ENSEMBLE
 from .response import Response
 from .site_check import SiteCheck
+from .suspects import Suspects
 from .uncertainty.applicability import Applicability
-from .uncertainty.calibration import ENSEMBLE
-from .uncertainty.correlation import Residuals
-from .uncertainty.intervals import Distribution, ErrorModel, Sites
+from .uncertainty.errors import Uncertainty
+from .uncertainty.intervals import Distribution
 
 WHOLE = 100.0
 
@@ -29,7 +30,7 @@ WHOLE = 100.0
 class Prediction:
     """(cell, 1) in the target's unit or (cell, class) probabilities, for the map and per member.
 
-    `sds` holds the doubt of each member and of the ensemble, in the target's unit, if asked.
+    `sds` holds each member's and the ensemble's standard deviation, in the target's unit, if asked.
     """
 
     value: Array
@@ -42,33 +43,13 @@ class Explanation:
     """The attribution and `adjustment` add up to `total`: the prediction, or for a log
     target log(prediction + shift).
 
-    `outputs` is the class that was explained for each cell, and 0 for an amount.
+    `outputs` is the class that was explained for each cell, and 0 if it is continuous.
     """
 
     attribution: Attribution
     adjustment: Array
     total: Array
     outputs: Array
-
-
-@dataclass(frozen=True)
-class Uncertainty:
-    """What validation taught about the errors of an amount."""
-
-    sites: Sites
-    errors: ErrorModel
-    residuals: Residuals
-
-    def state(self) -> State:
-        return {name: part.state() for name, part in vars(self).items()}
-
-    @classmethod
-    def restore(cls, state: State) -> "Uncertainty":
-        return cls(
-            Sites.restore(state["sites"]),
-            ErrorModel.restore(state["errors"]),
-            Residuals.restore(state["residuals"]),
-        )
 
 
 @dataclass(frozen=True)
@@ -80,6 +61,7 @@ class Model:
     `record` holds the settings and scores, for people to read. A model of classes has no
     `uncertainty`, and one that is only fitted for a fold has no `applicability` either.
     `gaps` says which holes in the covariates were filled, as they must be again for a map.
+    `surveyed` holds the points, in the grid's CRS, around which a model without covariates maps.
     """
 
     bands: tuple[Band, ...]
@@ -92,6 +74,8 @@ class Model:
     applicability: Applicability | None = None
     gaps: str = "keep"
     site_check: SiteCheck | None = None
+    suspects: Suspects = field(default_factory=Suspects.none)
+    surveyed: Array | None = None
 
     @property
     def response(self) -> Response:
@@ -99,7 +83,7 @@ class Model:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """The lowest and the highest possible amount."""
+        """The lowest and the highest possible value."""
         low, high = self.response.minimum, self.response.maximum
         if self.other_parts:
             return 0.0, WHOLE
@@ -122,6 +106,12 @@ class Model:
         members = self.ensemble.members
         return any(members[name].uses_location for name in self.explained_members(learner))
 
+    def operations(self, samples: int, learner: str = "") -> Operations:
+        """For one fit of all members, and for the map or one member. Other parts are left out."""
+        each = {name: one.operations(samples) for name, one in self.ensemble.members.items()}
+        _, predict, explain = np.sum([each[name] for name in self.explained_members(learner)], 0)
+        return Operations(sum(one.train for one in each.values()), predict, predict + explain)
+
     def predict(self, cells: Cells, all_members: bool = False, sd: bool = False) -> Prediction:
         ensemble, response = self.ensemble, self.response
         names = ensemble.members if all_members else ()
@@ -137,17 +127,15 @@ class Model:
         return Prediction(self._as_share(members.pop(ENSEMBLE), cells), members, sds)
 
     def distribution(self, cells: Cells, prediction: Prediction | None = None) -> Distribution:
-        """What the amount may be: `model.distribution(cells).interval(0.9)`.
+        """What the true value may be: `model.distribution(cells).interval(0.9)`.
 
         A `prediction` of these cells that was made with `sd` saves making it again.
         """
         if self.uncertainty is None:
             raise ScorpanError(f"The model of '{self.response.name}' has no intervals.")
         prediction = prediction or self.predict(cells, sd=True)
-        distances = self.uncertainty.sites.distances(cells.xy)
-        return self.uncertainty.errors.distribution(
-            prediction.value[:, 0], prediction.sds[ENSEMBLE], distances
-        )
+        own = cells.select(self.ensemble.places(cells.bands))
+        return self.uncertainty.distribution(own, prediction.value[:, 0], prediction.sds[ENSEMBLE])
 
     def assess_applicability(self, cells: Cells) -> tuple[Array, Array]:
         """Each cell's dissimilarity from the samples, and whether the model's score applies."""
@@ -159,23 +147,22 @@ class Model:
         """Explain the map or one member, for class number `output` or each cell's likeliest."""
         ensemble, names = self.ensemble, self.explained_members(learner)
         raw = ensemble.predict(cells, names)
-        plain = raw[learner] if learner else ensemble.mean(raw)
+        plain = raw[learner] if learner else ensemble.combiner.mean(raw)
         final = ensemble.finish(plain, learner or ENSEMBLE)
         final = final if learner else self._as_share(final, cells)
         outputs = final.argmax(axis=1) if output is None else np.full(len(cells), output)
         plain, final = (values[np.arange(len(cells)), outputs] for values in (plain, final))
         total = self.response.forward(final)
-        # The factor that takes the bias out of exp() is the same in every cell.
-        offset = ensemble.calibration.offsets.get(learner or ENSEMBLE, 0.0)
-        attribution = ensemble.explain(cells, outputs, names)
-        attribution = replace(attribution, baseline=attribution.baseline + offset)
-        changed = ~np.isclose(total, plain + offset, rtol=1e-12, atol=1e-12)
-        adjustment = np.where(changed, total - plain - offset, 0.0)
+        attribution, explained = ensemble.combiner.explain(
+            ensemble.explain(cells, outputs, names), plain, learner or ENSEMBLE
+        )
+        changed = ~np.isclose(total, explained, rtol=1e-12, atol=1e-12)
+        adjustment = np.where(changed, total - explained, 0.0)
         return Explanation(attribution, adjustment, total, outputs)
 
     def _as_share(self, value: Array, cells: Cells) -> Array:
         if not self.other_parts:
             return value
-        others = (part.finish(part.mean(part.predict(cells))) for part in self.other_parts)
-        # The small amount shares out a cell where every part is predicted to be zero.
+        others = (part.finish_all(part.predict(cells))[ENSEMBLE] for part in self.other_parts)
+        # The small constant shares out a cell where every part is predicted to be zero.
         return WHOLE * (value + 1e-9) / (value + 1e-9 + sum(other + 1e-9 for other in others))

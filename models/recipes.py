@@ -18,7 +18,8 @@ class Recipe:
 
     `settings` override the learners' defaults; those under "*" apply to every learner that has
     such a setting. The validation "mapping" picks folds that mimic the map. `outliers` says
-    what becomes of suspect samples.
+    what becomes of suspect samples. A `floor` keeps the map of a positive target near its
+    samples' low end.
     """
 
     title: str
@@ -31,11 +32,12 @@ class Recipe:
     select: bool = False
     transform: str = "none"
     calibrate: bool = True
+    floor: bool = False
     outliers: str = "trust"
 
 
 RECIPES = {
-    "best": Recipe("Best map", ("kriged_trees", "gp"), outliers="confine"),
+    "best": Recipe("Best map", ("kriged_trees", "gp"), floor=True, outliers="confine"),
     "pittman": Recipe(
         "Pittman & Hu 2025",
         ("sem", "rf", "dnn", "cnn", "ed_dnn", "ed_cnn"),

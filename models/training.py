@@ -1,6 +1,6 @@
 """Validating a plan fold by fold, and fitting the model that is kept."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,18 +10,17 @@ from ..core.blas import single_threaded_blas
 from ..core.cells import Cells
 from ..core.run import Run
 from .ensemble import Ensemble
-from .learners.base import Target
-from .model import Model, Uncertainty
+from .learners.base import Operations, Target
+from .learners.registry import BASELINE, ENSEMBLE
+from .model import Model
 from .plan import Plan
 from .site_check import SiteCheck
+from .suspects import find_suspects
 from .uncertainty.applicability import Applicability
-from .uncertainty.calibration import ENSEMBLE, Calibration
-from .uncertainty.correlation import MOST_RESIDUALS, Residuals
-from .uncertainty.intervals import ErrorModel, Evidence, Sites
+from .uncertainty.assessment import assess_errors
 from .validation.folds import Folds, paired_folds
 from .validation.metrics import Scores, class_scores, regression_scores
 from .validation.rounds import (
-    BASELINE,
     Data,
     Tested,
     calibrated,
@@ -32,20 +31,19 @@ from .validation.rounds import (
     needs_calibration,
     try_parts,
 )
-from .validation.splits import random_folds
 
-SCORED_LEVEL = 0.9
-LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, SCORED_LEVEL, 0.95)
-
-_PARTS = 5
+_EXTRA_FOLDS = 5
+# Trials see four fifths of the samples, and many are stopped early.
+_FITS_PER_TRIAL = 0.5
 
 
 @dataclass(frozen=True)
 class Trained:
     """`held_out` has (sample, output) per learner, ensemble and baseline; NaN if never held out.
 
-    `tested` has every held-out prediction, with those of the folds first. For an amount,
-    `covered` says for each of the latter and each of `LEVELS` whether the map's interval held it.
+    `tested` has every held-out prediction, with those of the folds first. For a continuous target,
+    `covered` says for each of the latter and each level whether the map's interval held it, and
+    `caution` is a sentence on why the sampling design makes `map_rmse` doubtful, or empty.
     """
 
     model: Model
@@ -57,6 +55,23 @@ class Trained:
     scores: Mapping[str, Scores]
     tested: Tested
     covered: Mapping[float, Array] = field(default_factory=dict)
+    caution: str = ""
+
+    @property
+    def is_suspect(self) -> Array:
+        return np.isin(np.arange(len(self.target)), self.model.suspects.rows)
+
+    @property
+    def scores_without_suspects(self) -> dict[str, Scores]:
+        """Of the same held-out predictions as `scores`, which count every sample."""
+        return _scores(self.held_out, self.target, self.folds.held_out & ~self.is_suspect)
+
+    def operations(self, learner: str = "") -> Operations:
+        """As `Model.operations`, but `train` counts every round of validation and tuning."""
+        once = self.model.operations(len(self.target), learner)
+        rounds = len(np.unique(self.tested.fit)) + (not self.folds.is_holdout)
+        fits = rounds * (1 + _FITS_PER_TRIAL * self.plan.recipe.trials)
+        return once._replace(train=once.train * fits)
 
     @property
     def mapped(self) -> str:
@@ -87,12 +102,13 @@ def train_parts(
 
     `map_cells` is a sample of the cells to be mapped, for the error to expect there.
     """
+    if not cells.bands:
+        plans = [plan.without_covariates() for plan in plans]
     data = Data(cells, targets, plans)
     names = np.unique(folds.fold[folds.held_out])
     extra = _extra_tests(data, folds, run.seed)
     # Under hold-out the model that is kept is the one that was scored.
     numbers = range(0 if folds.is_holdout else -1, len(names) + len(extra))
-    calibrate_inside = needs_calibration(plans[0]) and (folds.is_holdout or not targets[0].classes)
 
     def one_round(number: int, run: Run) -> tuple[list[Ensemble], list[Tested]]:
         if number < 0:
@@ -100,7 +116,7 @@ def train_parts(
         test = folds.fold == names[number] if number < len(names) else extra[number - len(names)]
         is_kept = number == numbers[0]
         run = run if is_kept else run.quiet()
-        if calibrate_inside:
+        if needs_calibration(plans[0]):
             parts = fit_calibrated_parts(data.take(~test), folds.fold[~test], run)
         else:
             parts = fit_parts(data.take(~test), run)
@@ -110,6 +126,7 @@ def train_parts(
     parts = rounds[0][0]
     tested = [Tested.join(each) for each in zip(*(t for _, t in rounds if t), strict=True)]
     if not folds.is_holdout:
+        # No score comes from the kept model, so it may learn from every fold's predictions.
         parts = calibrated(parts, data, tested)
     return [
         _assessed(model, cells, target, plan, folds, own, map_cells, run.part(0.96, 1).quiet())
@@ -120,14 +137,14 @@ def train_parts(
 
 
 def _extra_tests(data: Data, folds: Folds, seed: int) -> list[Array]:
-    """Samples to hold out once more, for what the folds cannot show about an amount's errors.
+    """Samples to hold out once more, for what the folds cannot show about the errors.
 
     Spatial folds have few errors close to samples, and random folds few pairs of close errors.
     """
     recipe, target = data.plans[0].recipe, data.targets[0]
     if target.classes or folds.is_holdout or recipe.trials or recipe.select:
         return []
-    fold = paired_folds(target, data.cells.xy, _PARTS, seed + 1)
+    fold = paired_folds(target, data.cells.xy, _EXTRA_FOLDS, seed + 1)
     return [test for test in first_folds(fold) if test.mean() < 0.5]
 
 
@@ -143,109 +160,56 @@ def _assessed(
 ) -> Trained:
     """Score the held-out predictions, and give the model what they teach."""
     scored = tested.sample[: np.count_nonzero(folds.held_out)]
-    observed, values = target.values[scored], dict(tested.values)
-    part = _calibration_parts(target, folds, run.seed)
-    if target.classes and needs_calibration(plan) and not folds.is_holdout:
-        values[ENSEMBLE] = _cross_calibrated(tested, observed, part[scored], model)
-
-    held_out, scores = {}, {}
-    covered: dict[float, Array] = {}
+    held_out = {}
     for row in _rows(plan, model):
-        predicted = values[row][: len(scored)]
         held_out[row] = np.full((len(cells), target.outputs), np.nan)
-        held_out[row][scored] = predicted
-        scores[row] = {"n": len(scored)} | (
-            class_scores(observed, predicted)
-            if target.classes
-            else regression_scores(observed, predicted[:, 0])
-        )
-        if not target.classes:
-            found = _covered(tested.evidence(row, target), part, len(scored), model.limits, run)
-            scores[row]["coverage"] = float(found[SCORED_LEVEL].mean())
-            covered = found if row in (ENSEMBLE, plan.mapped[0]) else covered
-
+        held_out[row][scored] = tested.values[row][: len(scored)]
+    scores = _scores(held_out, target, folds.held_out)
     if target.classes and not folds.is_holdout:
         # Holding samples out lowers their own classes' shares, which would rank them last.
-        shares = np.tile(np.bincount(observed, minlength=target.classes), (len(observed), 1))
-        by_rank = class_scores(observed, shares / len(observed))
+        shares = np.tile(np.bincount(target.values, minlength=target.classes), (len(target), 1))
+        by_rank = class_scores(target.values, shares / len(target))
         scores[BASELINE] |= {key: value for key, value in by_rank.items() if key != "brier"}
 
+    suspects = model.ensemble.suspects
+    if folds.is_holdout or plan.recipe.outliers == "trust":
+        # The kept model did not look for them, or not among all samples.
+        suspects = find_suspects(cells, target, plan.recipe.outliers, run.quiet())
     seen = ~folds.held_out if folds.is_holdout else folds.held_out
     own = cells.select(model.ensemble.places(cells.bands))
-    scaled = replace(target, values=model.response.forward(target.values))
-    model = replace(model, applicability=Applicability.fit(own, scaled, folds.fold, seen, run))
-    model = replace(model, site_check=SiteCheck.of(cells, model.bands))
-    if not target.classes:
-        uncertainty = _uncertainty(tested, target, cells.xy, folds, seen, model.limits, run.seed)
-        model = replace(model, uncertainty=uncertainty)
-    return Trained(model, plan, cells, target, folds, held_out, scores, tested, covered)
+    scaled = replace(target, values=model.response.forward(suspects.replaced_in(target).values))
+    model = replace(
+        model,
+        applicability=Applicability.fit(own, scaled, folds.fold, seen, run),
+        site_check=SiteCheck.of(cells, model.bands),
+        suspects=suspects,
+    )
+    trained = Trained(model, plan, cells, target, folds, held_out, scores, tested)
+    if target.classes:
+        return trained
+    errors = assess_errors(model, cells, target, folds, tested, list(scores), map_cells, run)
+    return replace(
+        trained,
+        model=replace(model, uncertainty=errors.uncertainty),
+        scores={row: own | errors.scores[row] for row, own in scores.items()},
+        covered=errors.covered,
+        caution=errors.caution,
+    )
+
+
+def _scores(held_out: Mapping[str, Array], target: Target, scored: Array) -> dict[str, Scores]:
+    observed = target.values[scored]
+    return {
+        row: {"n": len(observed)}
+        | (
+            class_scores(observed, predicted[scored])
+            if target.classes
+            else regression_scores(observed, predicted[scored, 0])
+        )
+        for row, predicted in held_out.items()
+    }
 
 
 def _rows(plan: Plan, model: Model) -> list[str]:
     combined = plan.mapped == tuple(plan.settings) or model.other_parts
     return [*plan.settings, *([ENSEMBLE] if combined else []), BASELINE]
-
-
-def _calibration_parts(target: Target, folds: Folds, seed: int) -> Array:
-    """Samples in one part are scored with a calibration that was fitted on the other parts."""
-    if not folds.is_holdout:
-        return np.unique(folds.fold, return_inverse=True)[1] % _PARTS
-    part = np.full(len(target), -1)
-    part[folds.held_out] = random_folds(target.take(folds.held_out), _PARTS, seed)
-    return part
-
-
-def _each_part(part: Array) -> Iterator[Array]:
-    """Nothing if there is only one part, which would have to calibrate itself."""
-    names = np.unique(part)
-    return (part == name for name in names if len(names) > 1)
-
-
-def _cross_calibrated(tested: Tested, observed: Array, part: Array, model: Model) -> Array:
-    plain = tested.plain[ENSEMBLE]
-    found = plain.astype(np.float64)
-    for own in _each_part(part):
-        calibration = Calibration.fit({ENSEMBLE: plain[~own]}, observed[~own], model.response)
-        found[own] = calibration.apply(plain[own])
-    return found
-
-
-def _covered(
-    evidence: Evidence, part: Array, scored: int, limits: tuple[float, float], run: Run
-) -> dict[float, Array]:
-    """Per level, 1 or 0 for each of the first `scored` rows; NaN if that cannot be measured."""
-    covered = {level: np.full(scored, np.nan) for level in LEVELS}
-    for own in _each_part(part[evidence.sample]):
-        run.feedback.check()
-        rows = np.flatnonzero(own[:scored])
-        distribution = ErrorModel.fit(evidence.take(~own), limits).around(evidence.take(rows))
-        for level, inside in covered.items():
-            lower, upper = distribution.interval(level)
-            inside[rows] = (lower <= evidence.observed[rows]) & (evidence.observed[rows] <= upper)
-    return covered
-
-
-def _uncertainty(
-    tested: Tested,
-    target: Target,
-    xy: Array,
-    folds: Folds,
-    seen: Array,
-    limits: tuple[float, float],
-    seed: int,
-) -> Uncertainty:
-    evidence = tested.evidence(ENSEMBLE, target)
-    errors = ErrorModel.fit(evidence, limits)
-    scored = np.count_nonzero(folds.held_out)
-    # Spatial folds have their own close pairs, and only their errors are like the map's.
-    rows = np.random.default_rng(seed).permutation(scored if folds.spatial else len(tested.sample))
-    rows = rows[:MOST_RESIDUALS]
-    kept = evidence.take(rows)
-    scale = errors.around(kept).scale
-    z = (kept.observed - kept.value) / scale
-    residuals = Residuals(
-        xy[kept.sample], z, scale, tested.fit[rows], rows < scored, int(seen.sum())
-    )
-    if not (folds.is_holdout or folds.spatial):
-        errors = errors.refitted(1 - 1 / len(np.unique(folds.fold)))
-    return Uncertainty(Sites.of(xy[seen]), errors, residuals)

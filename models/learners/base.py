@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -13,16 +13,19 @@ from ...core.cells import Cells, Needs
 from ...core.errors import ScorpanError
 from ...core.run import Run
 from ...core.state import State
+from .agnostic_shap import agnostic_shap, coalitions
 
 if TYPE_CHECKING:
     import onnx
 
 Settings = Mapping[str, Any]
 
+_USUAL_OPERATIONS = 1000.0
+
 
 @dataclass(frozen=True)
 class Target:
-    """Amounts as float64 (`classes` is 0), or classes numbered from 0, of which some may be absent.
+    """Continuous values as float64 (`classes` is 0), or classes from 0; some may be absent.
 
     Samples that share a `group` must stay on one side of every split, inner ones too.
     """
@@ -54,6 +57,17 @@ class Attribution:
     covariates: Array
     baseline: Array
     location: Array | None = None
+
+
+class Operations(NamedTuple):
+    """Work counted from a model's size: to train it, and to predict and to explain one cell.
+
+    The weights make one operation take about a nanosecond, so that learners can be compared.
+    """
+
+    train: float
+    predict: float
+    explain: float
 
 
 @dataclass(frozen=True)
@@ -119,15 +133,25 @@ class Learner(ABC):
 
     @abstractmethod
     def predict(self, cells: Cells) -> Array:
-        """(cell, 1) amounts, or (cell, class) probabilities."""
+        """(cell, 1) values, or (cell, class) probabilities."""
 
     def predict_with_sd(self, cells: Cells) -> tuple[Array, Array | None]:
-        """`predict`, and for amounts the learner's own doubt per cell, as a standard deviation."""
+        """`predict`, and for a continuous target the learner's own standard deviation, if any."""
         return self.predict(cells), None
 
-    @abstractmethod
     def explain(self, cells: Cells, outputs: Array) -> Attribution:
         """Explain, for each cell, the column of `predict` that `outputs` names."""
+        return Attribution(*agnostic_shap(self.predict, self.background(), cells, outputs))
+
+    def background(self) -> Cells:
+        """The samples that stand for an absent covariate in the default `explain`."""
+        raise NotImplementedError
+
+    def operations(self, samples: int) -> Operations:
+        """For a fit to so many samples. The default is a guess, for the default `explain`."""
+        background = self.background()
+        calls = len(background) * coalitions(len(background.bands))
+        return Operations(*(_USUAL_OPERATIONS * each for each in (100 * samples, 1, calls)))
 
     def diagnostics(self) -> State:
         """What the report shows of this learner, as JSON values."""
@@ -137,10 +161,13 @@ class Learner(ABC):
         """A graph from the input `covariates`, in raw values, to `prediction`, as `predict`."""
         raise ScorpanError("Only forests and networks can be exported; choose one in LEARNER.")
 
-    @abstractmethod
-    def state(self) -> State: ...
+    def state(self) -> State:
+        raise ScorpanError(
+            "A model with a scikit-learn estimator cannot be saved, since model files hold no "
+            "code; map with it now, or train with Scorpan's own learners."
+        )
 
     @classmethod
-    @abstractmethod
     def restore(cls, state: State, bands: Sequence[Band], outputs: int) -> Self:
         """Rebuild from a file's state, checking every shape and index that a kernel relies on."""
+        raise NotImplementedError

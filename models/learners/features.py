@@ -79,7 +79,7 @@ class Features:
     @classmethod
     def restore(cls, state: State, bands: Sequence[Band]) -> "Features":
         columns = tuple(Column(int(a), int(b), str(c), float(d)) for a, b, c, d in state["columns"])
-        require(columns, "the list of columns")
+        require(columns or not bands, "the list of columns")
         for column in columns:
             require(0 <= column.covariate < len(bands), "a column's covariate")
             require(0 < column.size <= LARGEST_SCALE and column.size % 2, "a column's scale")

@@ -11,9 +11,11 @@ from onnx import helper, numpy_helper
 from ... import __version__
 from ...core.arrays import Array
 from ...core.band import Band
+from ..combiner import Combiner
 from ..response import Response
-from ..uncertainty.calibration import ENSEMBLE, FLOOR, Calibration
+from ..uncertainty.calibration import FLOOR
 from .features import Features
+from .registry import ENSEMBLE
 
 IR_VERSION = 8
 OPSETS = {"": 17, "ai.onnx.ml": 3}
@@ -112,9 +114,9 @@ class Graph:
         model.graph.initializer.extend(self._constants)
 
 
-def finish(model: onnx.ModelProto, response: Response, calibration: Calibration, name: str) -> None:
+def finish(model: onnx.ModelProto, response: Response, combiner: Combiner, name: str) -> None:
     """Make a learner's graph end as `Ensemble.finish` does for this member or the ensemble."""
-    graph, value = Graph("target_"), "learned"
+    graph, value, calibration = Graph("target_"), "learned", combiner.calibration
     for node in model.graph.node:
         node.output[:] = [value if name == "prediction" else name for name in node.output]
     if calibration.class_offsets is not None and name == ENSEMBLE:
@@ -123,6 +125,10 @@ def finish(model: onnx.ModelProto, response: Response, calibration: Calibration,
             "Add", graph.add("Mul", logs, calibration.power), calibration.class_offsets
         )
         value = graph.add("Softmax", scores, axis=1)
+    if (floor := combiner.floor) and name == ENSEMBLE:
+        width = floor.knee - floor.bound
+        decayed = graph.add("Elu", graph.add("Div", graph.add("Sub", value, floor.knee), width))
+        value = graph.add("Add", graph.add("Mul", decayed, width), floor.knee)
     if response.log:
         value = graph.add("Add", value, calibration.offsets.get(name, 0.0))
         value = graph.add("Sub", graph.add("Exp", value), float(response.shift))

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from .base import Learner
 
+# The rows of the scores that are no member.
+ENSEMBLE, BASELINE = "ensemble", "baseline"
+
 
 class Entry(NamedTuple):
     title: str
@@ -28,6 +31,11 @@ LEARNERS = {
     "gp": Entry("Gaussian process", ".gp.learner", "GaussianProcess"),
     "kriged_trees": Entry("Kriged extra trees", ".gp.trees", "KrigedTrees"),
 }
+
+
+def title_of(row: str) -> str:
+    """The name for people of a member, the ensemble or the baseline."""
+    return LEARNERS[row].title if row in LEARNERS else row.capitalize()
 
 
 def learner_class(name: str) -> "type[Learner]":

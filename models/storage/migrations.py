@@ -4,6 +4,7 @@ import numpy as np
 
 from ...core.state import State
 from ..site_check import evenly
+from ..suspects import Suspects
 
 
 def migrate(state: State, version: int) -> State:
@@ -13,10 +14,12 @@ def migrate(state: State, version: int) -> State:
 
 
 def _from_format_1(state: State) -> None:
-    state["gaps"] = "keep"
+    state.update(gaps="keep", suspects=Suspects.none().state(), surveyed=None)
     state["site_check"] = _site_check_of_format_1(state["ensemble"])
     for ensemble in (state["ensemble"], *state["other_parts"]):
         ensemble["response"]["title"] = ""
+        ensemble["combiner"] = {key: ensemble.pop(key) for key in ("mapped", "calibration")}
+        ensemble["combiner"]["floor"] = None
 
 
 def _site_check_of_format_1(ensemble: State) -> State | None:

@@ -1,6 +1,5 @@
 """The `.scorpan` file; docs/model-file.md describes its format."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -8,18 +7,20 @@ from affine import Affine
 
 from ... import __version__
 from ...core.archive import read_archive, write_archive
-from ...core.band import DIRECTIONS, Band
+from ...core.band import Band
 from ...core.crs import parse_crs
 from ...core.errors import ScorpanError
 from ...core.grid import Grid
 from ...core.limits import LIMITS
 from ...core.staging import PathLike
-from ...core.state import State, require
+from ...core.state import State, checked, require
 from ..ensemble import Ensemble
-from ..model import Model, Uncertainty
+from ..model import Model
 from ..recipes import GAPS
 from ..site_check import SiteCheck
+from ..suspects import Suspects
 from ..uncertainty.applicability import Applicability
+from ..uncertainty.errors import Uncertainty
 from .migrations import migrate
 
 FORMAT, FORMAT_VERSION = "scorpan-model", 2
@@ -30,7 +31,7 @@ def save_model(model: Model, path: Path) -> None:
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": f"Scorpan {__version__}",
-        "covariates": [asdict(band) for band in model.bands],
+        "covariates": [band.state() for band in model.bands],
         "grid": _grid_state(model.grid),
         "layers_grid": _grid_state(model.layers_grid),
         "record": model.record,
@@ -40,6 +41,8 @@ def save_model(model: Model, path: Path) -> None:
         "applicability": model.applicability and model.applicability.state(),
         "gaps": model.gaps,
         "site_check": model.site_check and model.site_check.state(),
+        "suspects": model.suspects.state(),
+        "surveyed": model.surveyed,
     }
     write_archive(path, state)
 
@@ -68,7 +71,7 @@ def load_model(path: PathLike) -> Model:
 
 
 def _restore(state: State) -> Model:
-    bands = tuple(_restore_band(band) for band in state["covariates"])
+    bands = tuple(Band.restore(band) for band in state["covariates"])
     require(len({band.name for band in bands}) == len(bands) <= LIMITS["covariates"], "a covariate")
     ensemble, *others = (
         Ensemble.restore(part, bands) for part in (state["ensemble"], *state["other_parts"])
@@ -87,18 +90,13 @@ def _restore(state: State) -> Model:
         next(grids),
         next(grids),
         dict(state["record"]),
-        None if uncertainty is None else Uncertainty.restore(uncertainty),
+        None if uncertainty is None else Uncertainty.restore(uncertainty, own),
         None if applicability is None else Applicability.restore(applicability, own),
         state["gaps"],
         None if state["site_check"] is None else SiteCheck.restore(state["site_check"], bands),
+        Suspects.restore(state["suspects"]),
+        None if state["surveyed"] is None else checked(state, "surveyed", np.float64, None, 2),
     )
-
-
-def _restore_band(state: State) -> Band:
-    require(state["direction"] in ("", *DIRECTIONS), "a covariate's direction")
-    name, unit, factor = (str(state[key]) for key in ("name", "unit", "factor"))
-    labels = {int(code): str(label) for code, label in state["labels"].items()}
-    return Band(name, unit, factor, state["direction"], bool(state["categorical"]), labels)
 
 
 def _grid_state(grid: Grid | None) -> State | None:

@@ -1,7 +1,6 @@
 """Bayesian optimisation of a learner's settings, on an inner split of its training samples."""
 
 import math
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.blas import single_threaded_blas
 from ...core.cells import Cells
+from ...core.pacing import Forecast
 from ...core.run import Run
 from ...core.state import State
 from ..learners.base import Learner, Range, SearchSpace, Settings, Target
@@ -104,7 +104,7 @@ def tune(
     for point in spread_out(cube, min(_MOST_SPREAD_OUT, (trials + 1) // 3), random):
         if (one := {**settings, **cube.settings(point)}) not in planned:
             planned.append(one)
-    clock = _Forecast(_title(learner), trials, run)
+    forecast = Forecast(run.feedback, after=0, every=10)
 
     while len(done) < trials:
         size = min(_BATCH if done else 1, trials - len(done))
@@ -119,7 +119,8 @@ def tune(
         batch, planned = planned[:size], planned[size:]
         part = run.part(len(done) / trials, (len(done) + len(batch)) / trials)
         done += part.map(partial(attempt, _hopeless_above(done)), batch)
-        clock.update(len(done))
+        status = f"Tuning {_title(learner)}: trial {len(done)} of {trials} done"
+        forecast.update(len(done) / trials, status)
 
     best = min((trial for trial in done if not trial.stopped), key=lambda trial: trial.losses[-1])
     return Search(
@@ -182,22 +183,3 @@ def _expected_loss(trial: Trial, done: Sequence[Trial]) -> float:
 def _title(learner: type[Learner]) -> str:
     titles = {entry.class_name: name for name, entry in LEARNERS.items()}
     return titles.get(learner.__name__, learner.__name__)
-
-
-class _Forecast:
-    """Logs the time that is left after the first trial, and again if that proves far off."""
-
-    def __init__(self, name: str, trials: int, run: Run) -> None:
-        self._name, self._trials, self._info = name, trials, run.feedback.info
-        self._start, self._promised = time.monotonic(), 0.0
-
-    def update(self, done: int) -> None:
-        spent = time.monotonic() - self._start
-        total = spent * self._trials / done
-        far_off = not self._promised / 2 < total < self._promised * 2 and total - spent > 30
-        if done < self._trials and (done == 1 or far_off):
-            self._promised, left = total, math.ceil(total - spent)
-            about = f"{left} s" if left < 90 else f"{round(left / 60):,} min"
-            self._info(
-                f"Tuning {self._name}: trial {done} of {self._trials} done, about {about} left."
-            )

@@ -8,16 +8,15 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.state import State, checked, require
+from ..learners.registry import ENSEMBLE
 from ..response import Response
-
-ENSEMBLE = "ensemble"
 
 _FACTORS = (0.5, 50.0)
 _POWERS = (0.2, 4.0)
 # Keeps a probability of zero from staying zero, and its logarithm finite.
 FLOOR = 1e-4
 # In samples' squared errors: what it costs to move a parameter by 1 from "no change".
-_RELUCTANCE = 5.0
+_L2_PENALTY = 5.0
 _MOST_PROBABILITIES = 200_000
 
 
@@ -92,9 +91,9 @@ def _fit_probabilities(probabilities: Array, observed: Array) -> tuple[float, Ar
         power, pull = parameters
         fitted = _rescaled(logs, power, pull * shares)
         errors, moved = fitted - occurred, parameters - [1, 0]
-        slopes = 2 * fitted * (errors - (errors * fitted).sum(axis=1, keepdims=True))
-        gradient = np.array([(slopes * logs).sum(), (slopes * shares).sum()])
-        return (errors**2).sum() + _RELUCTANCE * moved @ moved, gradient + 2 * _RELUCTANCE * moved
+        by_score = 2 * fitted * (errors - (errors * fitted).sum(axis=1, keepdims=True))
+        gradient = np.array([(by_score * logs).sum(), (by_score * shares).sum()])
+        return (errors**2).sum() + _L2_PENALTY * moved @ moved, gradient + 2 * _L2_PENALTY * moved
 
     power, pull = minimize(loss, [1.0, 0.0], jac=True, bounds=[_POWERS, (-2, 2)]).x
     return float(power), pull * shares

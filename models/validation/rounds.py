@@ -8,15 +8,15 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.cells import Cells
 from ...core.run import Run
+from ..combiner import Combiner
 from ..ensemble import Ensemble
 from ..learners.base import Target
+from ..learners.registry import BASELINE, ENSEMBLE
 from ..model import Model
 from ..plan import Plan
-from ..uncertainty.calibration import ENSEMBLE, Calibration
-from ..uncertainty.intervals import Evidence, Sites
+from ..uncertainty.calibration import Calibration
+from .spatial_folds import tree_of
 from .splits import random_folds
-
-BASELINE = "baseline"
 
 _ENOUGH_HELD_OUT = 500
 _INNER_FOLDS = 4
@@ -58,11 +58,6 @@ class Tested:
         columns: dict = {key: joined([vars(part)[key] for part in parts]) for key in vars(parts[0])}
         return cls(**columns)
 
-    def evidence(self, row: str, target: Target) -> Evidence:
-        observed, value = target.values[self.sample], self.values[row][:, 0]
-        spread = self.sds.get(row, np.zeros(len(value)))
-        return Evidence(self.sample, observed, value.astype(np.float64), spread, self.distance)
-
 
 def needs_calibration(plan: Plan) -> bool:
     return plan.recipe.calibrate if plan.response.labels else plan.response.log
@@ -92,14 +87,7 @@ def fit_calibrated_parts(data: Data, fold: Array, run: Run) -> list[Ensemble]:
     if not tests:
         return parts
     # Two or three numbers are not worth searching for covariates and settings again.
-    plans = [
-        replace(
-            plan,
-            recipe=replace(plan.recipe, trials=0, select=False),
-            settings=part.tuned or plan.settings,
-        )
-        for plan, part in zip(data.plans, parts, strict=True)
-    ]
+    plans = [_as_found(plan, part) for plan, part in zip(data.plans, parts, strict=True)]
     data = replace(data, plans=plans)
 
     def one_round(number: int, run: Run) -> list[Tested]:
@@ -110,15 +98,22 @@ def fit_calibrated_parts(data: Data, fold: Array, run: Run) -> list[Ensemble]:
     return calibrated(parts, data, [Tested.join(each) for each in zip(*rounds, strict=True)])
 
 
+def _as_found(plan: Plan, part: Ensemble) -> Plan:
+    members = tuple(m._replace(settings=part.tuned.get(m.name, m.settings)) for m in plan.members)
+    return replace(plan, recipe=replace(plan.recipe, trials=0, select=False), members=members)
+
+
 def calibrated(parts: Sequence[Ensemble], data: Data, tested: Sequence[Tested]) -> list[Ensemble]:
-    return [
-        replace(
-            part, calibration=Calibration.fit(own.plain, target.values[own.sample], part.response)
-        )
-        if needs_calibration(plan)
-        else part
-        for part, target, plan, own in zip(parts, data.targets, data.plans, tested, strict=True)
-    ]
+    """`parts` were fitted on all of `data`."""
+
+    def one(part: Ensemble, target: Target, own: Tested) -> Ensemble:
+        observed = part.suspects.replaced_in(target).values[own.sample]
+        calibration = Calibration.fit(own.plain, observed, part.response)
+        return replace(part, combiner=replace(part.combiner, calibration=calibration))
+
+    if not needs_calibration(data.plans[0]):
+        return list(parts)
+    return [one(*each) for each in zip(parts, data.targets, tested, strict=True)]
 
 
 def models_of(parts: Sequence[Ensemble], cells: Cells) -> list[Model]:
@@ -129,15 +124,15 @@ def models_of(parts: Sequence[Ensemble], cells: Cells) -> list[Model]:
 
 def try_parts(parts: Sequence[Ensemble], data: Data, test: Array, number: int) -> list[Tested]:
     cells, samples = data.cells.take(test), np.flatnonzero(test)
-    distance = Sites.of(data.cells.xy[~test]).distances(cells.xy)
+    distance = tree_of(np.unique(data.cells.xy[~test], axis=0)).query(cells.xy)[0]
     found = []
     for model, target in zip(models_of(parts, cells), data.targets, strict=True):
         prediction, part = model.predict(cells, all_members=True, sd=True), model.ensemble
         baseline = np.tile(_baseline(target.take(~test)), (len(cells), 1))
         values = {**prediction.members, ENSEMBLE: prediction.value, BASELINE: baseline}
         plain = {}
-        if part.response.log or part.response.labels:
-            bare = replace(part, calibration=Calibration())
+        if needs_calibration(data.plans[0]):
+            bare = replace(part, combiner=Combiner(part.mapped))
             plain = bare.finish_all(bare.predict(cells, part.members))
         fit = np.full(len(cells), number, np.int32)
         found.append(Tested(samples, fit, distance, values, plain, prediction.sds))

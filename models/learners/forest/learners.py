@@ -22,7 +22,7 @@ from ....core.cells import Cells, Needs
 from ....core.mean_filters import PAPER_SIZES
 from ....core.run import Run
 from ....core.state import State, checked
-from ..base import Attribution, Learner, Range, SearchSpace, Settings, Target
+from ..base import Attribution, Learner, Operations, Range, SearchSpace, Settings, Target
 from ..features import Features
 from .grow import Grower, Rules, shares
 from .predict import Predictor, mean_of_trees
@@ -121,6 +121,13 @@ class Forest(Learner):
             self.trees, features.matrix(cells), outputs, features.owners, features.covariates
         )
         return Attribution(values, baselines)
+
+    def operations(self, samples: int) -> Operations:
+        count, nodes, width = len(self.trees), len(self.trees.columns), len(self.features)
+        depth = math.log2(nodes / count + 1)
+        per_visit = 12 + width / 3 if self.extra else 8 * math.sqrt(width)
+        train = count * samples * depth * per_visit
+        return Operations(train, count * depth * 1.3, nodes * min(depth, width) * 0.16)
 
     def diagnostics(self) -> State:
         """`importances` per covariate; for several scales also `by_scale`, (covariate, size)."""

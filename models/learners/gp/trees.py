@@ -18,13 +18,14 @@ from ....core.arrays import Array
 from ....core.band import Band
 from ....core.cells import Cells, Needs
 from ....core.errors import ScorpanError
+from ....core.pacing import in_chunks
 from ....core.run import Run
 from ....core.state import State, require
-from ..base import Attribution, Learner, Range, SearchSpace, Settings, Target
+from ..base import Attribution, Learner, Operations, Range, SearchSpace, Settings, Target
 from ..forest.grow import Grower, Rules
 from ..forest.learners import ExtraTrees
 from .field import Field
-from .learner import GaussianProcess, by_chunks
+from .learner import GaussianProcess
 from .scaling import Scaling
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class KrigedTrees(Learner):
             field = GaussianProcess.fit(cells, target, smooth, run.part(0, 0.5)).field
             run = run.part(0.5, 1)
         if field:
-            local = by_chunks(lambda part: field.at(part.xy)[0], cells, run)
+            local = np.vstack([field.at(part.xy)[0] for part in in_chunks(cells, run.feedback)])
             target = replace(target, values=target.values - local[:, 0])
         return cls(_grow(cells, target, settings, run), field)
 
@@ -88,6 +89,12 @@ class KrigedTrees(Learner):
     def explain(self, cells: Cells, outputs: Array) -> Attribution:
         location = self._local(cells)[:, 0] if self.field else None
         return replace(self.forest.explain(cells, outputs), location=location)
+
+    def operations(self, samples: int) -> Operations:
+        """The field is counted as an exact process of at most 5,000 sites."""
+        sites = min(samples, 5000) if self.field else 0
+        field = (samples * sites**2 * 0.02 + min(sites, 2000) * 2e5, sites * 0.5, sites * 0.5)
+        return Operations(*np.add(self.forest.operations(samples), field))
 
     def diagnostics(self) -> State:
         return self.forest.diagnostics()

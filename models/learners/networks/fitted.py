@@ -16,7 +16,7 @@ from ....core.band import Band
 from ....core.cells import Cells
 from ....core.run import Run
 from ....core.state import State, checked, require
-from ..base import Attribution, Learner, Settings, Target
+from ..base import Attribution, Learner, Operations, Settings, Target
 from ..features import Features
 from .deep_shap import deep_shap
 from .layers import Network
@@ -114,6 +114,14 @@ class NetworkLearner(Learner):
                 self.network, weights, self.head, self.references, inputs, outputs, owners, values
             )
         return Attribution(values / len(self.members), baseline / len(self.members))
+
+    def operations(self, samples: int) -> Operations:
+        members, epochs = len(self.members), self.curve[0].max(initial=1)
+        forward = members * (100 + 0.01 * self.network.work)
+        train = epochs * samples * members * (400 + 0.25 * self.network.work)
+        return Operations(
+            train, forward, len(self.references) * members * (70 + 0.017 * self.network.work)
+        )
 
     def diagnostics(self) -> State:
         return {

@@ -16,7 +16,7 @@ from ....core.band import Band
 from ....core.cells import Cells
 from ....core.run import Run
 from ....core.state import State, checked, require
-from ..base import Attribution, Learner, Settings, Target
+from ..base import Attribution, Learner, Operations, Settings, Target
 from ..features import Column, Features
 from ..forest.learners import covariate_importances
 from .estimation import Estimate, estimate
@@ -90,6 +90,10 @@ class StructuralEquationModel(Learner):
         matrix = self.features.matrix(cells)
         for values, weight, centre in zip(matrix.T, self.weights, self.centres, strict=True):
             yield (values.astype(np.float64) - centre) * weight
+
+    def operations(self, samples: int) -> Operations:
+        """Most of the training is the forest that ranks the covariates."""
+        return Operations(_RANKING_TREES * samples * 250, *np.multiply([2, 12], len(self.features)))
 
     def diagnostics(self) -> State:
         return self.summary

@@ -1,0 +1,147 @@
+"""Suspect samples: isolated extreme values, which may be mistyped and may be true.
+
+A sample is suspect if its cross-validated residual is extreme both as a difference and as a ratio,
+and neither its neighbours nor a covariate explain it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.cells import Cells
+from ..core.run import Run
+from ..core.state import State, checked, require
+from .learners.base import Target
+from .learners.features import Features
+from .learners.forest.grow import Grower, Rules
+from .learners.forest.predict import mean_of_trees
+from .validation.spatial_folds import tree_of
+
+# In robust standard deviations of the residuals: where suspicion starts, and where `confine` ends.
+_THRESHOLD, _FENCE = 4.5, 2.0
+_FEWEST_SAMPLES = 15
+_FOLDS, _TREES_PER_FOLD, _MOST_TO_FIT = 5, 10, 5000
+_NEIGHBOURS = 8
+# How far beyond the others' range a covariate sets one sample apart, as a share of that range.
+_MARGIN = 0.5
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """The most extreme first. `rows` number the samples, and `values` are as measured.
+
+    `expected` is what the other samples predict there. `used` is what stands for the value in the
+    model: drawn in to a fence (`confine`), as measured (`trust`), or the expected one (`drop`).
+    """
+
+    rows: Array
+    xy: Array
+    values: Array
+    expected: Array
+    used: Array
+
+    @classmethod
+    def none(cls) -> "Suspects":
+        return cls(np.zeros(0, np.int64), np.zeros((0, 2)), *np.zeros((3, 0)))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def replaced_in(self, target: Target) -> Target:
+        values = target.values.copy()
+        values[self.rows] = self.used
+        return replace(target, values=values)
+
+    def state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def restore(cls, state: State) -> "Suspects":
+        rows = checked(state, "rows", np.int64, None)
+        require((rows >= 0).all(), "a suspect's row")
+        each = (checked(state, k, np.float64, len(rows)) for k in ("values", "expected", "used"))
+        return cls(rows, checked(state, "xy", np.float64, len(rows), 2), *each)
+
+
+def find_suspects(cells: Cells, target: Target, outliers: str, run: Run) -> Suspects:
+    values = target.values
+    varied = _off_the_mode(values)
+    if target.classes or varied.sum() < _FEWEST_SAMPLES:
+        return Suspects.none()
+    # asinh is a logarithm that also takes zeros; for values of both signs it is nearly straight.
+    unit = max(np.quantile(np.abs(values[values != 0]), 0.1), -6 * np.quantile(values, 0.1))
+    logs = np.arcsinh(values / unit)
+    neighbours = _nearest_others(cells.xy)
+    expected_logs = _cross_validated(cells, logs, neighbours, run)
+    expected = unit * np.sinh(expected_logs)
+    ratios, differences = logs - expected_logs, values - expected
+    ratio_sd, difference_sd = (_robust_sd(each[varied]) for each in (ratios, differences))
+    scores = np.minimum(np.abs(ratios) / ratio_sd, np.abs(differences) / difference_sd)
+    extreme = np.flatnonzero(scores > _THRESHOLD)
+    extreme = extreme[np.argsort(-scores[extreme], kind="stable")]
+
+    def is_believed(row: int) -> bool:
+        agree = (logs - expected_logs[row]) / ratios[row] > 0.6
+        # Equal values are a code, or a row entered twice.
+        witnesses = agree & (values != values[row])
+        return witnesses[neighbours[row, :5]].sum() >= 2 or _set_apart(cells, row, agree, witnesses)
+
+    rows = np.array([row for row in extreme if not is_believed(row)], np.int64)
+    fence = expected_logs[rows] + _FENCE * ratio_sd * np.sign(ratios[rows])
+    others = np.delete(values, rows)
+    confined = np.clip(unit * np.sinh(fence), others.min(), others.max())
+    used = {"confine": confined, "trust": values[rows], "drop": expected[rows]}[outliers]
+    return Suspects(rows, cells.xy[rows].astype(np.float64), values[rows], expected[rows], used)
+
+
+def _off_the_mode(values: Array) -> Array:
+    """False for a value that many share, such as zero, which would hide the errors' size."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return (values != distinct[counts.argmax()]) | (counts.max() < len(values) / 4)
+
+
+def _robust_sd(residuals: Array) -> float:
+    """From the ninth decile, so that errors as common as one in ten are no longer isolated."""
+    return float(np.quantile(np.abs(residuals), 0.9)) / 1.645 or np.inf
+
+
+def _nearest_others(xy: Array) -> Array:
+    """(sample, rank), with no ranks if the samples have no places."""
+    if not np.ptp(xy, axis=0).any():
+        return np.zeros((len(xy), 0), np.intp)
+    nearest = tree_of(xy).query(xy, _NEIGHBOURS + 1)[1]
+    is_own = nearest == np.arange(len(xy))[:, None]
+    return np.take_along_axis(nearest, np.argsort(is_own, axis=1, kind="stable")[:, :-1], axis=1)
+
+
+def _cross_validated(cells: Cells, values: Array, neighbours: Array, run: Run) -> Array:
+    """By extra trees on the covariates and the medians of the nearest samples."""
+    values = np.clip(values, *np.quantile(values, [0.03, 0.97]))
+    medians = [np.median(values[neighbours[:, :k]], axis=1) for k in (3, 8) if neighbours.size]
+    matrix = np.column_stack([Features.fit(cells).matrix(cells), *medians]).astype(np.float32)
+    if not matrix.size:
+        return np.full(len(values), np.median(values))
+    order, expected = np.random.default_rng(run.seed).permutation(len(values)), values.copy()
+    node_size = max(5, min(len(values), _MOST_TO_FIT) // 150)
+    rules = Rules(max(1, matrix.shape[1] * 2 // 3), node_size, extra=True)
+    for fold in range(_FOLDS):
+        held = np.arange(len(values)) % _FOLDS == fold
+        seen = order[~held][:_MOST_TO_FIT]
+        grower = Grower(matrix[seen], Target.ungrouped(values[seen]), rules)
+        trees, _ = grower.forest(_TREES_PER_FOLD, run.part(fold / _FOLDS, (fold + 1) / _FOLDS))
+        expected[order[held]] = mean_of_trees(trees, matrix[order[held]])[:, 0]
+    return expected
+
+
+def _set_apart(cells: Cells, row: int, agree: Array, witnesses: Array) -> bool:
+    """Whether a covariate parts a sample from all whose values disagree with it, as peat would."""
+    others, own = cells.values[~agree], cells.values[row]
+    if not len(others):
+        return True
+    low, high = others.min(axis=0), others.max(axis=0)
+    beyond = np.maximum(low - own, own - high)
+    with_it = np.where(own > high, cells.values[witnesses] > high, cells.values[witnesses] < low)
+    apart = (beyond > _MARGIN * (high - low)) | ((beyond > 0) & (with_it.sum(axis=0) >= 2))
+    is_class = np.array([band.categorical for band in cells.bands], bool)
+    return bool(np.where(is_class, (others != own).all(axis=0), apart).any())
