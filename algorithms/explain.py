@@ -1,5 +1,5 @@
 from .base import Algorithm, Group, Integer, RasterDestination, TableOutput, Text
-from .shared import MASK, MODEL, MODEL_COVARIATES, REPORT, SCHEDULER, THREADS
+from .shared import MASK, MODEL, MODEL_COVARIATES, REPORT, SCENARIO, SCHEDULER, THREADS
 
 
 class Explain(Algorithm):
@@ -36,6 +36,7 @@ class Explain(Algorithm):
             minimum=0,
             advanced=True,
         ),
+        SCENARIO,
         SCHEDULER,
         THREADS,
         RasterDestination(

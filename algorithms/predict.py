@@ -1,5 +1,5 @@
-from .base import Algorithm, Extent, Group, Number, RasterDestination
-from .shared import LEVEL, MASK, MODEL, MODEL_COVARIATES, SCHEDULER, THREADS
+from .base import Algorithm, Extent, Group, RasterDestination
+from .shared import LEVEL, MASK, MODEL, MODEL_COVARIATES, SCENARIO, SCHEDULER, THREADS, THRESHOLD
 
 
 class Predict(Algorithm):
@@ -16,29 +16,51 @@ class Predict(Algorithm):
         MASK,
         Extent("EXTENT", "Extent", "Map only this rectangle.", advanced=True),
         LEVEL,
-        Number(
-            "THRESHOLD",
-            "Threshold",
-            "The value whose chance of being exceeded is mapped.",
-            advanced=True,
-        ),
+        THRESHOLD,
+        SCENARIO,
         SCHEDULER,
         THREADS,
         RasterDestination(
             "OUTPUT",
             "Prediction",
-            "The amount; or the class, numbered from 1 in sorted order, with its label.",
+            "The value; or the class, numbered from 1 in sorted order, with its label.",
             required=True,
         ),
-        RasterDestination("PROBABILITY", "Probability", "For classes: a band per class."),
-        RasterDestination("INTERVAL", "Interval", "For amounts: the bands lower, upper and width."),
         RasterDestination(
-            "EXCEEDANCE", "Exceedance", "For amounts: the chance of exceeding the threshold."
+            "INTERVAL",
+            "Interval",
+            "For a continuous target: the bands lower, upper and width.",
+            suggested=True,
         ),
-        RasterDestination("MEMBERS", "Members", "Each learner's own map, a band each."),
+        RasterDestination(
+            "PROBABILITY", "Probability", "For classes: a band per class.", suggested=True
+        ),
         RasterDestination(
             "APPLICABILITY",
             "Applicability",
             "How unlike the samples each cell is, and whether the model's scores hold there.",
+            suggested=True,
+        ),
+        RasterDestination(
+            "EXCEEDANCE",
+            "Exceedance",
+            "For a continuous target: the chance of exceeding the threshold.",
+            advanced=True,
+        ),
+        RasterDestination(
+            "SD",
+            "Standard deviation",
+            "For a continuous target: that of the error to expect in each cell.",
+            advanced=True,
+        ),
+        RasterDestination(
+            "CONFIDENCE",
+            "Confidence",
+            "For classes: the bands probability (of the class mapped), second_class, and entropy "
+            "(0 is certain, 1 is all classes alike).",
+            advanced=True,
+        ),
+        RasterDestination(
+            "MEMBERS", "Members", "Each learner's own map, a band each.", advanced=True
         ),
     )

@@ -1,9 +1,12 @@
 """Parameters that several algorithms have. `dataclasses.replace` adapts one."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ..covariates.spectral.names import SENSORS
 from ..covariates.terrain.attributes import HEIGHT_UNITS
+from ..models.recipes import GAPS as GAP_OPTIONS
+from ..models.recipes import OUTLIERS as OUTLIER_OPTIONS
 from ..models.recipes import RECIPES, TRANSFORMS
 from ..samples.options import TASKS
 from .base import (
@@ -11,9 +14,9 @@ from .base import (
     Choice,
     FeatureSource,
     Field,
-    File,
     FileOutput,
     Integer,
+    Model,
     Number,
     Raster,
     Rasters,
@@ -35,7 +38,7 @@ SAMPLES = FeatureSource(
 TARGET = Field(
     "TARGET",
     "Target",
-    "The field to model: an amount such as clay content, or a class such as soil type.",
+    "The field to model: a quantity such as clay content, or a class such as soil type.",
     of="SAMPLES",
     required=True,
 )
@@ -50,8 +53,17 @@ MODEL_COVARIATES = Rasters(
     "COVARIATES",
     "Covariates",
     "Rasters with the bands that the model was trained on. They are matched by name, so their "
-    "order and any extra ones do not matter.",
-    required=True,
+    "order and any extra ones do not matter. Empty: the layers of the model's run.",
+)
+OPTIONAL_COVARIATES = replace(
+    COVARIATES, help=f"{COVARIATES.help} Empty: kriging from the samples alone.", required=False
+)
+SCENARIO = Text(
+    "SCENARIO",
+    "Covariates that are meant to differ",
+    "Comma-separated names, such as those of a future climate. Any other layer is refused if it "
+    "has quite other values at the training sites than it had.",
+    advanced=True,
 )
 KINDS = (
     Text(
@@ -63,7 +75,7 @@ KINDS = (
     ),
     Text(
         "CONTINUOUS",
-        "Covariates that hold amounts",
+        "Continuous covariates",
         "Comma-separated names of covariates that must not be taken for classes.",
         advanced=True,
     ),
@@ -71,8 +83,8 @@ KINDS = (
 GRID = Raster(
     "GRID",
     "Grid",
-    "A raster whose cells to use. By default the grid that most covariates share, the finest on "
-    "a tie.",
+    "A raster whose cells to use. By default the grid that most covariates share, unless it has "
+    "under 10,000 cells and a finer one exists.",
     advanced=True,
 )
 MASK = Area(
@@ -84,12 +96,55 @@ MASK = Area(
 TASK = Choice(
     "TASK",
     "Kind of target",
-    "From the field, text and 0/1 are classes and other numbers are amounts. For a few distinct "
+    "By default, text and 0/1 are classes and other numbers are continuous. For a few distinct "
     "whole numbers you are asked to choose.",
-    options=labelled(TASKS, "From the field", "Amounts (regression)", "Classes"),
+    options=labelled(TASKS, "Detect from the values", "Continuous (regression)", "Classes"),
     default="auto",
 )
 UNIT = Text("UNIT", "Unit", "The target's unit, such as % or t/ha, for legends and the report.")
+TITLE = Text(
+    "TITLE",
+    "Title",
+    "The target's name for people, such as Organic matter. It names layers and the report.",
+)
+CELL_SIZE = Number(
+    "CELL_SIZE",
+    "Cell size (m)",
+    "Unset: that of the covariates, or without any a round size that suits the area.",
+    minimum=0,
+    advanced=True,
+)
+TEST_SAMPLES = FeatureSource(
+    "TEST_SAMPLES",
+    "Test samples",
+    "Independent points with the same target field. They are scored, and never trained on.",
+    shape="Point",
+    advanced=True,
+)
+OUTLIERS = Choice(
+    "OUTLIERS",
+    "Suspect values",
+    "What to do with an extreme value that neither neighbours nor covariates explain. Unset: "
+    "confine, but the published recipes trust every value.",
+    options=labelled(
+        OUTLIER_OPTIONS, "Confine: report, but do not follow", "Trust: follow", "Drop: leave out"
+    ),
+    advanced=True,
+)
+GAPS = Choice(
+    "GAPS",
+    "Holes in the covariates",
+    "Filled cells cost neither map nor samples, and are outside the area of applicability.",
+    options=labelled(GAP_OPTIONS, "Fill those of up to 9 cells", "Keep them", "Fill them all"),
+    default="small",
+    advanced=True,
+)
+THRESHOLD = Number(
+    "THRESHOLD",
+    "Threshold",
+    "The value whose chance of being exceeded is mapped, in the target's unit.",
+    advanced=True,
+)
 RECIPE = Choice(
     "RECIPE",
     "Recipe",
@@ -120,7 +175,7 @@ TRIALS = Integer(
     minimum=0,
     advanced=True,
 )
-MODEL = File(
+MODEL = Model(
     "MODEL", "Model", "A model file written by training.", filter=MODEL_FILES, required=True
 )
 PROFILE_FIELDS = (

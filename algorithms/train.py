@@ -15,12 +15,15 @@ from .base import (
     Text,
 )
 from .shared import (
-    COVARIATES,
+    CELL_SIZE,
+    GAPS,
     GRID,
     GROUP_FIELD,
     KINDS,
     MASK,
     MODEL_FILES,
+    OPTIONAL_COVARIATES,
+    OUTLIERS,
     RECIPE,
     REJECTED,
     REPORT,
@@ -28,7 +31,9 @@ from .shared import (
     SEED,
     TARGET,
     TASK,
+    TEST_SAMPLES,
     THREADS,
+    TITLE,
     TRANSFORM,
     TRIALS,
     UNIT,
@@ -64,10 +69,13 @@ _VALIDATION = (
     ),
     GROUP_FIELD,
     Field("FOLD_FIELD", "Own folds", "A field that gives each sample's fold.", of="SAMPLES"),
+    TEST_SAMPLES,
 )
 
 _TARGET = (
+    TITLE,
     UNIT,
+    OUTLIERS,
     Number(
         "MINIMUM",
         "Lowest possible value",
@@ -136,11 +144,11 @@ class Train(Algorithm):
     parameters = (
         SAMPLES,
         TARGET,
-        COVARIATES,
+        OPTIONAL_COVARIATES,
         RECIPE,
         MultipleChoice(
             "LEARNERS",
-            "Learners",
+            "Learners (none ticked: the recipe's)",
             "Used in place of the recipe's.",
             options={name: f"{entry.title} ({name})" for name, entry in LEARNERS.items()},
         ),
@@ -148,6 +156,8 @@ class Train(Algorithm):
         replace(MASK, help="Polygons or a raster: the area to judge the model for.", advanced=True),
         *KINDS,
         GRID,
+        CELL_SIZE,
+        GAPS,
         *(replace(one, advanced=True) for one in (*_VALIDATION, *_TARGET, *_LEARNING)),
         SEED,
         THREADS,
@@ -163,7 +173,8 @@ class Train(Algorithm):
         TableOutput(
             "PREDICTIONS",
             "Held-out predictions",
-            "The samples with their fold, observed value and each learner's held-out prediction.",
+            "The samples with their fold, observed value, each learner's held-out prediction and "
+            "the covariates' values.",
             shape="Point",
         ),
         REJECTED,

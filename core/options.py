@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from .errors import ScorpanError
 
+# An option's name or its number.
+Option = str | int
+
 
 def option(parameter: str, given: str | int, names: Sequence[str]) -> str:
     """The name of the option that was given by its name or its number."""

@@ -22,6 +22,9 @@ def _environment() -> jinja2.Environment:
     )
 
 
+def render_template(name: str, **values: Any) -> str:
+    return fit_for_xml(_environment().get_template(name).render(**values))
+
+
 def write_template(name: str, path: Path, **values: Any) -> None:
-    text = _environment().get_template(name).render(**values)
-    path.write_text(fit_for_xml(text), encoding="utf-8")
+    path.write_text(render_template(name, **values), encoding="utf-8")

@@ -1,27 +1,10 @@
 """The `ensemble` tool."""
 
-from collections.abc import Collection, Mapping
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-from rasterio.windows import Window
-
-from ..core.arrays import Array
-from ..core.band import Band
-from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
-from ..core.kernel import kernel
-from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..rasters.quantiles import assign_bins, quantile_cuts
 from ..rasters.source import Rasters, as_sources
-from ..rasters.stack import Stack, open_stack
-from ..rasters.styles import Style
-from ..rasters.tiles import Tile, run_tiles
-from ..rasters.writer import RasterOutput
-
-MOST_QUANTILES = 255
 
 
 def ensemble(
@@ -41,94 +24,16 @@ def ensemble(
     each member into `quantiles` equal-count bins, and `decile_spread` is the standard deviation of
     those bins. Neither spread is a prediction interval.
     """
+    from ..core.run import Run
+    from ..mapping.disagreement import write_ensemble
+    from ..rasters.stack import open_stack
+
     sources = as_sources(maps)
     outputs = {"mean": mean, "spread": spread, "deciles": deciles, "decile_spread": decile_spread}
     with (
-        Staging(outputs.values(), inputs=sources) as staging,
+        Staging(inputs=sources, rasters=outputs.values()) as staging,
         open_stack(sources, as_covariates=False, feedback=feedback) as members,
     ):
         paths = {name: staging[path] for name, path in outputs.items() if path}
         write_ensemble(members, paths, Run(threads=threads, feedback=feedback), quantiles)
     return staging.written(**outputs)
-
-
-def write_ensemble(
-    members: Stack, paths: Mapping[str, Path], run: Run, quantiles: int = 10
-) -> None:
-    """Write those of `mean`, `spread`, `deciles` and `decile_spread` that get a staged path."""
-    _check(members, quantiles, run.feedback)
-    unit = next((band.unit for band in members.bands if band.unit), "")
-    formats: dict[str, tuple[list[Band], Style, str]] = {
-        "mean": ([Band("mean", unit)], Style(), "float32"),
-        "spread": ([Band("spread", unit)], Style("uncertainty"), "float32"),
-        "deciles": ([*map(Band, _names(members))], Style(limits=(1, quantiles)), "uint8"),
-        "decile_spread": ([Band("decile_spread")], Style("uncertainty"), "float32"),
-    }
-    outputs = {name: RasterOutput(path, *formats[name]) for name, path in paths.items()}
-    cuts = None
-    if paths.keys() & {"deciles", "decile_spread"}:
-        cuts, run = quantile_cuts(members, quantiles, run.part(0, 0.4)), run.part(0.4, 1)
-    job = partial(_tile, members, cuts, set(paths))
-    run_tiles(job, members.grid, outputs, members.tiling(2 * len(members.bands) + 16), run)
-
-
-def _check(members: Stack, quantiles: int, feedback: Feedback) -> None:
-    if not 2 <= quantiles <= MOST_QUANTILES:
-        raise ScorpanError(f"QUANTILES is {quantiles}; give a number from 2 to {MOST_QUANTILES}.")
-    if len(members.bands) < 2:
-        raise ScorpanError(
-            f"An ensemble needs at least two maps, but only '{members.bands[0].name}' is given; "
-            "add more layers or bands."
-        )
-    for name, band in zip(_names(members), members.bands, strict=True):
-        if band.categorical:
-            raise ScorpanError(
-                f"The map '{name}' holds classes, which have no mean; give the probabilities of "
-                "one class instead."
-            )
-    if len(units := sorted({band.unit for band in members.bands} - {""})) > 1:
-        feedback.warn(f"The maps name different units ({', '.join(units)}), and are not converted.")
-
-
-def _names(members: Stack) -> list[str]:
-    """The bands' names; namesakes get their layer's name, and if that is not enough a number."""
-    own = [band.name for band in members.bands]
-    names = [c.alias if own.count(c.band.name) > 1 else c.band.name for c in members.covariates]
-    return [f"{name}_{at}" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
-
-
-def _tile(
-    members: Stack, cuts: Array | None, wanted: Collection[str], window: Window, feedback: Feedback
-) -> Tile | None:
-    values = members.read(window)
-    if np.isnan(values).all():
-        return None
-    arrays = {}
-    arrays["mean"], arrays["spread"] = _mean_and_deviation(values)
-    if cuts is not None:
-        arrays["deciles"] = assign_bins(values, cuts)
-    if "decile_spread" in wanted:
-        deviation = _mean_and_deviation(arrays["deciles"])[1]
-        arrays["decile_spread"] = np.where(np.isnan(arrays["mean"]), np.float32("nan"), deviation)
-    return Tile(arrays)
-
-
-@kernel
-def _mean_and_deviation(values: Array) -> Array:
-    """(2, 1, row, column) over the first axis, with n − 1; NaN where any member is."""
-    members, height, width = values.shape
-    found = np.empty((2, 1, height, width), np.float32)
-    for row in range(height):
-        sums, squares = np.zeros(width), np.zeros(width)
-        for member in range(members):
-            for column in range(width):
-                sums[column] += values[member, row, column]
-        for column in range(width):
-            sums[column] /= members
-        for member in range(members):
-            for column in range(width):
-                squares[column] += (values[member, row, column] - sums[column]) ** 2
-        for column in range(width):
-            found[0, 0, row, column] = sums[column]
-            found[1, 0, row, column] = np.sqrt(squares[column] / (members - 1))
-    return found

@@ -1,105 +1,31 @@
 """The prediction at one point and its reasons, for a click on the map."""
 
-import math
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-from rasterio.windows import Window
-
-from ..core.band import Band
-from ..core.cells import Cells
-from ..core.crs import reproject
-from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.staging import PathLike
-from ..mapping.applying import open_for_model, read_tile
-from ..mapping.explain_choices import class_number, shap_subject, shap_unit
-from ..mapping.explain_tiles import shap_bands, shap_sources
-from ..models.model import Model
-from ..models.storage.modelfile import load_model
 from ..rasters.source import Rasters
-from ..rasters.stack import Stack
 
-
-@dataclass(frozen=True)
-class PointExplanation:
-    """`prediction` is an amount in `unit`, or a class. `interval` is for amounts only.
-
-    `values` holds the SHAP values in `shap_unit`, the largest in size first. With `baseline` and
-    `adjustment` they add up to what `subject` names. `covariates` holds the layers' own values.
-    """
-
-    target: str
-    unit: str
-    prediction: float | str
-    interval: tuple[float, float] | None
-    probabilities: dict[str, float]
-    subject: str
-    shap_unit: str
-    values: dict[str, float]
-    baseline: float
-    adjustment: float
-    covariates: dict[str, float | str]
+if TYPE_CHECKING:
+    from ..mapping.point import PointExplanation
+    from ..models.model import Model
 
 
 def explain_point(
     *,
-    model: PathLike | Model,
-    covariates: Rasters,
+    model: "PathLike | Model",
     x: float,
     y: float,
+    covariates: Rasters | None = None,
     crs: str | None = None,
     class_: str | None = None,
     level: float = 0.9,
+    scenario: str | None = None,
     feedback: Feedback = LOGGED,
-) -> PointExplanation:
+) -> "PointExplanation":
     """Explain the map's cell at a point in `crs`, by default the map's."""
-    loaded = model if isinstance(model, Model) else load_model(model)
-    response = loaded.response
-    output = class_number(response, class_)
-    with open_for_model(loaded, covariates, None, feedback) as stack:
-        cell = _read_cell(loaded, stack, x, y, crs)
-    predicted = loaded.predict(cell).value[0].tolist()
-    *values, baseline, adjustment = shap_bands(loaded.explain(cell, "", output))[0].tolist()
-    sources = shap_sources(loaded, "")
-    named = zip((source.name for source in sources), values, strict=True)
-    return PointExplanation(
-        response.name,
-        response.unit,
-        response.labels[np.argmax(predicted)] if response.labels else predicted[0],
-        _interval(loaded, cell, level),
-        dict(zip(response.labels, predicted, strict=False)),
-        shap_subject(response, "", output),
-        shap_unit(response),
-        dict(sorted(named, key=lambda pair: -abs(pair[1]))),
-        baseline,
-        adjustment,
-        {
-            band.name: _readable(band, value)
-            for band, value in zip(sources, cell.values[0].tolist(), strict=False)
-        },
-    )
+    from ..mapping.applying import open_model
+    from ..mapping.point import explain_cell, read_cell
 
-
-def _read_cell(model: Model, stack: Stack, x: float, y: float, crs: str | None) -> Cells:
-    point = reproject(np.array([x], float), np.array([y], float), crs, stack.grid.crs)
-    if not (np.isfinite(point).all() and stack.grid.contains(*point)[0]):
-        raise ScorpanError("The point is outside the covariates; pick one on the map.")
-    row, column = (math.floor(place[0]) for place in stack.grid.position(*point))
-    window = Window(column, row, 1, 1)
-    if found := read_tile(model, stack, window, model.needs()):
-        return found[0]
-    empty = np.flatnonzero(np.isnan(stack.read(window)))
-    names = ", ".join(f"'{stack.bands[index].name}'" for index in empty[:5])
-    raise ScorpanError(f"There is no value of {names} at the point; pick one on the map.")
-
-
-def _interval(model: Model, cell: Cells, level: float) -> tuple[float, float] | None:
-    if model.uncertainty is None:
-        return None
-    lower, upper = model.distribution(cell).interval(level)
-    return lower.item(), upper.item()
-
-
-def _readable(band: Band, value: float) -> float | str:
-    return band.labels.get(int(value), f"{value:.0f}") if band.categorical else value
+    with open_model(model, covariates, None, feedback, scenario=scenario) as (loaded, stack):
+        return explain_cell(loaded, read_cell(loaded, stack, x, y, crs), class_, level)

@@ -1,53 +1,41 @@
 """The `mapsoil` tool: train, validate, map and explain in one step."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import ScorpanError
+from ..core.errors import Cancelled
 from ..core.feedback import LOGGED, Feedback
-from ..core.options import listed
-from ..core.run import Run
-from ..core.staging import PathLike, Staging
-from ..mapping.choices import Choices, Option
-from ..mapping.fitting import train_targets
-from ..mapping.score_tables import metrics_table
-from ..mapping.verdict import cautions, verdict
-from ..models.storage.modelfile import save_model
-from ..rasters.mask import MaskLike
-from ..rasters.source import RasterLike, Rasters, as_sources
-from ..rasters.stack import Names, open_stack
-from ..reports.page import Section, write_report
+from ..core.options import Option, listed
+from ..core.runs import write_run
+from ..core.staging import PathLike
+from ..rasters.source import MaskLike, Names, RasterLike, Rasters, as_sources
 from ..tables.source import VectorLike
-from ..tables.write import write_rejected, write_table
-from .mapsoil_maps import MAPS, mapped_sections, share_scales, write_all_maps
 
-_FILES = {
-    "model": "model.scorpan",
-    "metrics": "metrics.csv",
-    "rejected": "rejected.csv",
-    **{name: f"{name}.tif" for name in MAPS},
-}
+_LAYERS = ("samples", "test_samples", "covariates", "mask", "grid")
 
 
 def mapsoil(
     *,
     samples: VectorLike,
     target: str,
-    covariates: Rasters,
     output: PathLike,
+    covariates: Rasters | None = None,
     categorical: Names = None,
     continuous: Names = None,
     mask: MaskLike = None,
     task: Option = "auto",
+    title: str | None = None,
     unit: str | None = None,
     recipe: Option = "best",
     explain: bool = True,
+    threshold: float | None = None,
     more_targets: Names = None,
     composition: bool = False,
     grid: RasterLike | None = None,
+    cell_size: float | None = None,
+    gaps: Option = "small",
+    outliers: Option | None = None,
+    test_samples: VectorLike | None = None,
     group_field: str | None = None,
     transform: Option = "recipe",
     trials: int | None = None,
@@ -57,106 +45,64 @@ def mapsoil(
 ) -> dict[str, Any]:
     """Write a model, its maps and one report into the folder `output`.
 
-    Returns the paths of `output`, `report` and the first target's files (`model`, `metrics`,
-    `prediction`, …); `targets`, with every target's files; and `summary`, the scores in words.
+    Without covariates the map is made by kriging, in cells of `cell_size` metres. Returns the
+    paths of `output`, `report` and the first target's files (`model`, `metrics`, `prediction`, …);
+    `targets`, with every target's files; and `summary`, the scores in words. If the explanation is
+    cancelled or fails, the run is kept without it.
     """
+    given = dict(locals())
+    from ..core.run import Run
+    from ..mapping.choices import Choices
+    from ..mapping.composition import find_wholes
+    from ..mapping.fitting import fit_targets
+    from ..mapping.maps import MapOptions
+    from ..mapping.run_folder import file_names, record_results, write_explanations, write_targets
+    from ..mapping.summary import log_summary
+    from ..mapping.survey import open_survey
+    from ..reports.soil_map import SoilReport
+
     names = list(dict.fromkeys([target, *listed(more_targets)]))
-    choices = Choices(
-        recipe, unit=unit, group_field=group_field, transform=transform, trials=trials
-    )
-    sources, folder = as_sources(covariates), Path(output)
-    files = {
-        name: {key: own / file for key, file in _FILES.items()}
-        for name, own in zip(names, _folders(folder, names), strict=True)
-    }
-    report, metrics = folder / "report.html", folder / _FILES["metrics"]
-    at_root = {key: folder / file for key, file in _FILES.items() if key != "metrics"}
-    everything = {
-        report,
-        metrics,
-        *at_root.values(),
-        *(path for own in files.values() for path in own.values()),
-    }
-    earlier = [own for own in (at_root, *files.values()) if own["model"].exists()]
-    run = Run(seed, threads, feedback)
+    if composition and task in ("auto", 0):
+        given["task"] = "regression"
+    choices, options = Choices.among(given), MapOptions(threshold=threshold)
+    run, files = Run(seed, threads, feedback), file_names(names)
+    given["covariates"] = sources = [] if covariates is None else as_sources(covariates)
+    inputs = {key: given.pop(key) for key in _LAYERS}
+    settings = {key: value for key, value in given.items() if key not in ("output", "feedback")}
+    possible = ["report.html", "metrics.csv", *(n for own in files.values() for n in own.values())]
     with (
-        Staging(everything, inputs=[samples, *sources, grid, mask]) as staging,
-        open_stack(
-            sources,
-            categorical=categorical,
-            continuous=continuous,
-            grid=grid,
-            mask=mask,
-            feedback=feedback,
-        ) as stack,
+        write_run(output, "mapsoil", possible, inputs=inputs, parameters=settings) as folder,
+        open_survey(samples, names, sources, choices, feedback) as survey,
     ):
-        outcomes = train_targets(
-            samples, names, task, stack, choices, run.part(0, 0.4), composition
+        wholes = find_wholes(survey.observed) if composition else ()
+        outcomes = fit_targets(
+            survey, choices, run.part(0, 0.35), wholes=wholes, test_samples=test_samples
         )
-        staged = [{key: staging[path] for key, path in files[name].items()} for name in names]
-        mapped = []
-        for at, (outcome, paths) in enumerate(zip(outcomes, staged, strict=True)):
-            observations = outcome.data.observations
-            save_model(outcome.trained.model, paths["model"])
-            write_table(paths["metrics"], metrics_table([outcome]))
-            if any(observations.reasons):
-                write_rejected(paths["rejected"], observations.table, observations.reasons)
-            part = run.part(0.4, 0.9).part(at / len(names), (at + 1) / len(names))
-            mapped.append(write_all_maps(outcome, paths, explain, part))
-        mapped = share_scales(mapped)
-
-        sections = [
-            mapped_sections(outcome, maps, feedback)
-            for outcome, maps in zip(outcomes, mapped, strict=True)
-        ]
-        if len(names) > 1:
-            write_table(staging[metrics], metrics_table(outcomes))
-        write_report(staging[report], f"Soil map of {', '.join(names)}", _joined(names, sections))
-        written = {
-            name: {key: path for key, path in own.items() if staging[path].exists()}
-            for name, own in files.items()
-        }
-        feedback.progress(1.0)
-    _remove_outdated(earlier, written)
-    summary = " ".join(
-        line for one in outcomes for line in [*cautions(one.trained), verdict(one.trained)]
-    )
-    return written[target] | {
-        "output": folder,
-        "report": report,
-        "metrics": metrics,
-        "targets": written,
-        "summary": summary,
+        for outcome in outcomes.values():
+            log_summary(outcome, feedback)
+        # Without covariates, location would be the whole explanation.
+        explain = explain and bool(sources)
+        mapped_at = 0.6 if explain else 0.9
+        maps = write_targets(folder, files, outcomes, options, run.part(0.35, mapped_at))
+        # Drawn now, so that a cancel during the explanation is answered at once.
+        report = SoilReport(maps, survey.stack.credits, feedback)
+        stopped_by = None
+        if explain:
+            explaining = run.part(mapped_at + 0.05, 0.98)
+            stopped_by = write_explanations(folder, files, maps, report.add_explanation, explaining)
+        report.write(folder["report.html"])
+        folder.credits += survey.stack.credits
+        written = record_results(folder, files, maps)
+        feedback.on_progress(1.0)
+    if isinstance(stopped_by, KeyboardInterrupt):
+        raise stopped_by
+    root = Path(output)
+    targets = {name: {key: root / f for key, f in own.items()} for name, own in written.items()}
+    return targets[target] | {
+        "output": root,
+        "report": root / "report.html",
+        "metrics": root / "metrics.csv",
+        "targets": targets,
+        "cancelled": isinstance(stopped_by, Cancelled),
+        "summary": folder.results["summary"],
     }
-
-
-def _folders(folder: Path, names: Sequence[str]) -> list[Path]:
-    if len(names) == 1:
-        return [folder]
-    safe = [re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", name) for name in names]
-    if len({name.casefold() for name in safe}) < len(safe):
-        raise ScorpanError(f"Two of {', '.join(names)} would share a folder; rename one field.")
-    return [folder / name for name in safe]
-
-
-def _joined(names: Sequence[str], reports: Sequence[Sequence[Section]]) -> list[Section]:
-    """One summary of all targets, then each target's other sections under its name."""
-    if len(names) == 1:
-        return list(reports[0])
-    summary = Section("Summary", [block for report in reports for block in report[0].blocks])
-    rest = (
-        replace(section, title=f"{name}: {section.title}")
-        for name, report in zip(names, reports, strict=True)
-        for section in report[1:]
-    )
-    return [summary, *rest]
-
-
-def _remove_outdated(
-    earlier: Sequence[Mapping[str, Path]], written: Mapping[str, Mapping[str, Path]]
-) -> None:
-    """Maps of the model that was just replaced would pass for maps of the new one."""
-    current = {path for own in written.values() for path in own.values()}
-    for path in {path for own in earlier for path in own.values()} - current:
-        for file in (path, path.with_suffix(".qml"), Path(f"{path}.aux.xml")):
-            file.unlink(missing_ok=True)

@@ -2,21 +2,12 @@
 
 from pathlib import Path
 
-from ..core.cells import Needs
+from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
-from ..core.options import option
-from ..core.run import Run
+from ..core.options import Option
 from ..core.staging import PathLike, Staging
-from ..mapping.training_data import read_training_data
-from ..models.tuning.selection import select_covariates
-from ..rasters.source import Rasters, as_sources
-from ..rasters.stack import Names, open_stack
-from ..samples.observations import read_observations
-from ..samples.options import TASKS
+from ..rasters.source import Names, Rasters, as_sources
 from ..tables.source import VectorLike
-from ..tables.table import Table
-from ..tables.write import check_formats, write_table
-from .stack import write_stack
 
 
 def selectcovariates(
@@ -27,7 +18,7 @@ def selectcovariates(
     output: PathLike,
     categorical: Names = None,
     continuous: Names = None,
-    task: str | int = "auto",
+    task: Option = "auto",
     group_field: str | None = None,
     ranking: PathLike | None = None,
     report: PathLike | None = None,
@@ -40,17 +31,29 @@ def selectcovariates(
     `ranking` is a table of `rank`, `covariate`, `kept` and `importance`. A model trained on the
     result with the same samples scores too well; for an honest score use `select` in `train`.
     """
-    sources, kind = as_sources(covariates), option("TASK", task, TASKS)
+    from ..core.cells import Needs
+    from ..core.run import Run
+    from ..mapping.choices import Choices
+    from ..mapping.survey import open_survey
+    from ..mapping.training_data import read_sample_cells, require_enough, training_data
+    from ..models.tuning.selection import select_covariates
+    from ..rasters.export import write_stack
+    from ..tables.table import Table
+    from ..tables.write import check_formats, write_table
+
+    if not (sources := as_sources(covariates)):
+        raise ScorpanError("No raster layer is given; pick at least one.")
+    choices = Choices(task=task, categorical=categorical, continuous=continuous, gaps="keep")
     check_formats(ranking)
     run = Run(seed, threads, feedback)
     with (
-        Staging([output, ranking, report], inputs=[samples, *sources]) as staging,
-        open_stack(
-            sources, categorical=categorical, continuous=continuous, feedback=feedback
-        ) as stack,
+        Staging([ranking, report], inputs=[samples, sources], rasters=[output]) as staging,
+        open_survey(samples, [target], sources, choices, feedback) as survey,
     ):
-        observed = read_observations(samples, target, kind, stack.grid, feedback)
-        data = read_training_data(observed, target, stack, Needs(), run.part(0, 0.05), group_field)
+        observed, stack = survey.observed[target], survey.stack
+        require_enough(observed, target, observed.reasons)
+        read = read_sample_cells([observed], stack, Needs(), run.part(0, 0.05))
+        data = training_data(observed, target, stack, read, feedback, group_field)
         selection = select_covariates(data.cells, data.target, run.part(0.05, 0.7))
         kept = data.stack.select(selection.kept)
         names = ", ".join(band.name for band in kept.bands)

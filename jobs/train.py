@@ -1,33 +1,30 @@
 """The `train` tool."""
 
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..core.feedback import LOGGED, Feedback
-from ..core.run import Run
+from ..core.options import Option
 from ..core.staging import PathLike, Staging
-from ..mapping.choices import Choices, Factors, Option, parse_factors
-from ..mapping.fitting import train_targets
-from ..mapping.score_tables import metrics_table, predictions_table
-from ..models.storage.modelfile import save_model
-from ..rasters.mask import MaskLike
-from ..rasters.source import RasterLike, Rasters, as_sources
-from ..rasters.stack import Names, open_stack
+from ..rasters.source import MaskLike, Names, RasterLike, Rasters, as_sources
 from ..tables.source import VectorLike
-from ..tables.write import check_formats, write_rejected, write_table
 
 
 def train(
     *,
     samples: VectorLike,
     target: str,
-    covariates: Rasters,
     model: PathLike,
+    covariates: Rasters | None = None,
     categorical: Names = None,
     continuous: Names = None,
     grid: RasterLike | None = None,
+    cell_size: float | None = None,
     mask: MaskLike = None,
+    gaps: Option = "small",
+    outliers: Option | None = None,
+    test_samples: VectorLike | None = None,
+    title: str | None = None,
     task: Option = "auto",
     recipe: Option = "best",
     learners: str | Iterable[Option] | None = None,
@@ -48,7 +45,7 @@ def train(
     epochs: int | None = None,
     patch_size: int | None = None,
     sem_model: str | None = None,
-    factors: Factors = None,
+    factors: str | Mapping[str, str] | None = None,
     report: PathLike | None = None,
     rejected: PathLike | None = None,
     predictions: PathLike | None = None,
@@ -60,10 +57,20 @@ def train(
     """Fit a model of the field `target`, and score it on samples that it has not seen.
 
     `holdout` is a share such as 0.3, and `factors` is written `dem=relief, ndvi=vegetation`.
+    Without covariates the model is kriging, for cells of `cell_size` metres.
     """
-    given = locals()
-    choices = Choices(**{field.name: given[field.name] for field in fields(Choices)})
-    sources = as_sources(covariates)
+    parameters = dict(locals())
+    from ..core.run import Run
+    from ..mapping.choices import Choices
+    from ..mapping.fitting import fit_targets
+    from ..mapping.score_tables import metrics_table, predictions_table
+    from ..mapping.summary import log_summary
+    from ..mapping.survey import open_survey
+    from ..models.storage.modelfile import save_model
+    from ..tables.write import check_formats, write_rejected, write_table
+
+    choices, run = Choices.among(parameters), Run(seed, threads, feedback.part(0, 0.95))
+    sources = [] if covariates is None else as_sources(covariates)
     check_formats(rejected, predictions, metrics)
     outputs = {
         "model": model,
@@ -73,19 +80,11 @@ def train(
         "metrics": metrics,
     }
     with (
-        Staging(outputs.values(), inputs=[samples, *sources, grid, mask]) as staging,
-        open_stack(
-            sources,
-            categorical=categorical,
-            continuous=continuous,
-            grid=grid,
-            mask=mask,
-            feedback=feedback,
-        ) as stack,
+        Staging(outputs.values(), inputs=[samples, test_samples, sources, grid, mask]) as staging,
+        open_survey(samples, [target], sources, choices, feedback) as survey,
     ):
-        stack = stack.with_factors(parse_factors(factors))
-        run = Run(seed, threads, feedback.part(0, 0.95))
-        (outcome,) = train_targets(samples, [target], task, stack, choices, run)
+        outcome = fit_targets(survey, choices, run, test_samples=test_samples)[target]
+        log_summary(outcome, feedback)
         observations = outcome.data.observations
         save_model(outcome.trained.model, staging[model])
         if rejected:
@@ -95,11 +94,8 @@ def train(
         if metrics:
             write_table(staging[metrics], metrics_table([outcome]))
         if report:
-            from ..reports.page import write_report
-            from ..reports.training import training_sections
+            from ..reports.training import write_training_report
 
-            write_report(
-                staging[report], f"Model of {target}", training_sections(outcome, feedback)
-            )
+            write_training_report(staging[report], outcome, feedback)
         feedback.progress(1.0)
     return staging.written(**outputs)

@@ -1,10 +1,7 @@
 """What the tools that apply a model to rasters have in common."""
 
-import math
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 from rasterio.windows import Window
@@ -14,37 +11,69 @@ from ..core.cells import Cells, Needs
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.grid import Grid, clipped
-from ..core.lanes import LANES
+from ..core.options import listed
+from ..core.staging import PathLike
 from ..models.model import Model
+from ..models.storage.modelfile import load_model
+from ..rasters.area import surroundings
 from ..rasters.cells import tile_cells
-from ..rasters.mask import MaskLike
-from ..rasters.source import Rasters
-from ..rasters.stack import Stack, open_stack
+from ..rasters.source import MaskLike, Names, Rasters, as_sources
+from ..rasters.stack import Stack, open_bare_stack, open_stack
 from ..rasters.tiling import Tiling
+from .layer_check import refuse_changed_layers
+from .run_inputs import model_inputs
 
 # West, south, east and north in the map's CRS, or followed by their own CRS.
 Extent = Sequence[float | str]
 
-_SECONDS_PER_CHUNK = 0.8
+
+@contextmanager
+def open_model(
+    model: PathLike | Model,
+    covariates: Rasters | None,
+    mask: MaskLike,
+    feedback: Feedback,
+    extent: Extent | None = None,
+    scenario: Names = None,
+) -> Iterator[tuple[Model, Stack]]:
+    """A model with its covariates. Those of a run are the run's own, unless others are given."""
+    found, sources, mask = model_inputs(model, covariates, mask)
+    loaded = found if isinstance(found, Model) else load_model(found)
+    with open_for_model(loaded, sources, mask, feedback, extent, scenario) as stack:
+        yield loaded, stack
 
 
 @contextmanager
 def open_for_model(
     model: Model,
-    covariates: Rasters,
+    covariates: Rasters | None,
     mask: MaskLike,
     feedback: Feedback,
     extent: Extent | None = None,
+    scenario: Names = None,
 ) -> Iterator[Stack]:
-    """The model's covariates among the layers, on the grid that the model is applied on."""
+    """The model's covariates among the layers, on the grid that the model is applied on.
+
+    `scenario` names the covariates that are meant to differ from those of the training.
+    """
+    if not model.bands and model.grid:
+        grid = _cropped(model.grid, extent) if extent else model.grid
+        if mask is None and model.surveyed is not None:
+            yield Stack([], grid, surroundings(*model.surveyed.T, grid))
+        else:
+            with open_bare_stack(grid, mask) as stack:
+                yield stack
+        return
+    if covariates is None or not (sources := as_sources(covariates)):
+        names = ", ".join(f"'{band.name}'" for band in model.bands)
+        raise ScorpanError(f"The model needs the covariates {names}; give them in COVARIATES.")
 
     def choose(layers_grid: Grid) -> Grid:
         grid = _grid_for(model, layers_grid, feedback)
         return _cropped(grid, extent) if extent else grid
 
-    with open_stack(
-        covariates, bands=model.bands, grid=choose, mask=mask, feedback=feedback
-    ) as stack:
+    with open_stack(sources, bands=model.bands, grid=choose, mask=mask, feedback=feedback) as stack:
+        refuse_changed_layers(model, stack, listed(scenario), feedback)
         yield stack
 
 
@@ -57,40 +86,6 @@ def read_tile(
         return None
     cells, valid = tile_cells(stack, window, inside, needs, model.grid or stack.grid)
     return (cells, valid) if len(cells) else None
-
-
-@dataclass
-class Pace:
-    """Cuts work into chunks between which a cancel is heard.
-
-    A cell costs from a microsecond to a tenth of a second, so chunks are sized by the clock. That
-    is safe because no learner's result for a cell depends on which others come with it.
-    """
-
-    size: int
-    largest: int
-    _quickest: float = math.inf
-
-    def chunks(self, count: int, feedback: Feedback) -> Iterator[slice]:
-        start = 0
-        while start < count:
-            feedback.check()
-            end, began = start + self.size, time.perf_counter()
-            yield slice(start, end)
-            if end <= count:
-                self._record(time.perf_counter() - began)
-            start = end
-
-    def _record(self, seconds: float) -> None:
-        # A huge forest needs longer than a chunk's time to prepare, however few the cells.
-        self._quickest = min(self._quickest, seconds)
-        factor = max(_SECONDS_PER_CHUNK, 2 * self._quickest) / (seconds + 1e-9)
-        self.size = max(1, int(min(self.largest, self.size * min(8, factor))) // LANES) * LANES
-
-
-def in_chunks(cells: Cells, feedback: Feedback) -> Iterator[Cells]:
-    """The cells in parts that are quick enough to predict."""
-    return map(cells.take, Pace(8192, 32_768).chunks(len(cells), feedback))
 
 
 def model_tiling(model: Model, stack: Stack, needs: Needs, output_bands: int) -> Tiling:
@@ -128,3 +123,6 @@ def _cropped(grid: Grid, extent: Extent) -> Grid:
     if window is None:
         raise ScorpanError("EXTENT does not overlap the covariates; check it and its CRS.")
     return grid.subgrid(window)
+
+
+from ..core.pacing import in_chunks  # noqa: E402, F401

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,13 +12,14 @@ from ..core.arrays import Array
 from ..core.band import FACTORS
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
-from ..core.options import listed, option
+from ..core.options import Option, listed, option
 from ..models.learners.registry import LEARNERS
 from ..models.plan import Plan, make_plan
-from ..models.recipes import RECIPES, SWITCHES, TRANSFORMS, VALIDATIONS, Recipe
+from ..models.recipes import GAPS, OUTLIERS, RECIPES, SWITCHES, TRANSFORMS, VALIDATIONS, Recipe
 from ..models.response import Response
+from ..rasters.source import MaskLike, Names, RasterLike
+from ..samples.options import TASKS
 
-Option = str | int
 Factors = str | Mapping[str, str] | None
 
 _KNOWN_UNITS = {"stock_t_ha": "t/ha"}
@@ -24,10 +27,20 @@ _KNOWN_UNITS = {"stock_t_ha": "t/ha"}
 
 @dataclass(frozen=True)
 class Choices:
-    """The parameters of `train` that say how to model. `None` leaves it to the recipe."""
+    """The parameters of `train` that say how to read and model. `None` leaves it to us."""
 
     recipe: Option = "best"
-    learners: str | Iterable[Option] | None = None
+    learners: str | Iterable[Any] | None = None
+    task: Option = "auto"
+    title: str | None = None
+    categorical: Names = None
+    continuous: Names = None
+    factors: Factors = None
+    grid: RasterLike | None = None
+    cell_size: float | None = None
+    mask: MaskLike = None
+    gaps: Option = "small"
+    outliers: Option | None = None
     validation: Option = "recipe"
     folds: int = 5
     holdout: float | None = None
@@ -46,8 +59,21 @@ class Choices:
     patch_size: int | None = None
     sem_model: str | None = None
 
+    @classmethod
+    def among(cls, parameters: Mapping[str, Any]) -> Self:
+        """The choices among a tool's parameters."""
+        known = (field.name for field in fields(cls))
+        return cls(**{name: parameters[name] for name in known if name in parameters})
+
     def __post_init__(self) -> None:
+        option("TASK", self.task, TASKS)
+        option("GAPS", self.gaps, GAPS)
         least = {"folds": 2, "trials": 0, "trees": 1, "epochs": 1, "patch_size": 3}
+        for name in (*least, "holdout", "minimum", "maximum", "cell_size"):
+            kind = Integral if name in least else Real
+            if not isinstance(value := getattr(self, name), kind | None):
+                what = "a whole number" if name in least else "a number"
+                raise ScorpanError(f"{name.upper()} is {value!r}; give {what}.")
         for name, lowest in least.items():
             if (value := getattr(self, name)) is not None and value < lowest:
                 raise ScorpanError(f"{name.upper()} is {value}; give {lowest} or more.")
@@ -68,8 +94,10 @@ class Choices:
             option("TRANSFORM", self.transform, TRANSFORMS),
             _switch("SELECT", self.select),
         )
+        outliers = recipe.outliers if self.outliers is None else self.outliers
         return replace(
             recipe,
+            outliers=option("OUTLIERS", outliers, OUTLIERS),
             validation=validation,
             holdout=self.holdout or recipe.holdout,
             trials=recipe.trials if self.trials is None else self.trials,
@@ -79,8 +107,13 @@ class Choices:
 
     def plan(self, name: str, labels: tuple[str, ...], values: Array, feedback: Feedback) -> Plan:
         """For the target `name`, whose usable samples have these values."""
-        given = listed(self.learners) if isinstance(self.learners, str) else self.learners or ()
-        learners = dict.fromkeys(option("LEARNERS", one, list(LEARNERS)) for one in given)
+        given = listed(self.learners) if isinstance(self.learners, str) else self.learners
+        given = () if given is None else given
+        is_list = isinstance(given, Iterable) and not hasattr(given, "fit")
+        learners = [
+            option("LEARNERS", one, list(LEARNERS)) if isinstance(one, str | Integral) else one
+            for one in (given if is_list else [given])
+        ]
         settings = {
             "trees": self.trees,
             "epochs": self.epochs,
@@ -89,10 +122,11 @@ class Choices:
             "rotate": _switch("ROTATE", self.rotate),
             "location": _switch("LOCATION", self.location),
         }
-        response = Response(name, labels=labels) if labels else self._amount(name, values)
-        return make_plan(self.settled_recipe, response, list(learners), settings, feedback)
+        response = Response(name, labels=labels) if labels else self._continuous(name, values)
+        response = replace(response, title=(self.title or "").strip())
+        return make_plan(self.settled_recipe, response, learners, settings, feedback)
 
-    def _amount(self, name: str, values: Array) -> Response:
+    def _continuous(self, name: str, values: Array) -> Response:
         unit = (self.unit or "").strip() or _KNOWN_UNITS.get(name.lower(), "")
         low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
         log = self.settled_recipe.transform == "log"

@@ -4,6 +4,7 @@ from ..core.errors import ScorpanError
 from ..models.model import Model
 from ..models.response import Response
 from ..models.uncertainty.calibration import ENSEMBLE
+from .names import display_name
 
 
 def member_name(model: Model, learner: str | None) -> str:
@@ -19,7 +20,9 @@ def class_number(response: Response, label: str | None) -> int | None:
     if not wanted:
         return None if len(labels) > 2 else response.outputs - 1
     if not labels:
-        raise ScorpanError(f"'{response.name}' is an amount and has no classes; leave CLASS empty.")
+        raise ScorpanError(
+            f"'{response.name}' is continuous and has no classes; leave CLASS empty."
+        )
     folded = [one.casefold() for one in labels]
     if wanted.casefold() not in folded:
         raise ScorpanError(f"The model has no class '{wanted}'; choose from {', '.join(labels)}.")
@@ -33,10 +36,12 @@ def shap_unit(response: Response) -> str:
 
 
 def shap_subject(response: Response, learner: str, output: int | None) -> str:
+    name = display_name(response)
     if not response.labels:
-        subject = f"the {'natural log of the ' if response.log else ''}predicted {response.name}"
+        subject = f"the {'natural log of the ' if response.log else ''}predicted {name}"
+        subject += f" plus {response.shift:.3g}" if response.shift else ""
     elif output is None:
         subject = "the probability of each cell's predicted class"
     else:
-        subject = f"the probability that {response.name} is '{response.labels[output]}'"
+        subject = f"the probability that {name} is '{response.labels[output]}'"
     return f"{subject}, according to the learner {learner}" if learner else subject

@@ -15,14 +15,15 @@ from ..core.cells import Cells, Needs
 from ..core.feedback import Feedback
 from ..core.grid import Grid, windows
 from ..core.lanes import LANES
+from ..core.pacing import ChunkTimer
 from ..core.run import Run
 from ..models.model import Explanation, Model
 from ..models.shap_summary import dominant_sources, tally
-from ..rasters.cells import to_image
+from ..rasters.cells import is_complete, to_image
 from ..rasters.stack import Stack
 from ..rasters.tiles import Tile, run_tiles
 from ..rasters.tiling import Tiling
-from .applying import Pace, model_tiling, read_tile
+from .applying import model_tiling, read_tile
 
 # The bands that follow the sources'.
 REMAINDERS = ("baseline", "adjustment")
@@ -87,7 +88,7 @@ def _count_cells(
     mapped = stack.inside(window)
     if not mapped.any():
         return None
-    mapped = mapped & ~np.isnan(stack.read(window).min(axis=0))
+    mapped = mapped & is_complete(stack.read(window))
     return Tile({}, np.array([np.count_nonzero(mapped[one.slices(window)]) for one in lattices]))
 
 
@@ -129,9 +130,9 @@ class ExplainTile:
         return replace(tiling, bytes_per_cell=max(tiling.bytes_per_cell, _LEAST_BYTES_PER_CELL))
 
     def __call__(self, window: Window, feedback: Feedback) -> Tile | None:
-        places, bands, data, pace = [], [], [], Pace(LANES, 8192)
+        places, bands, data, timer = [], [], [], ChunkTimer(LANES, 8192)
         for cells, rows, columns in self._read(window, feedback):
-            for chosen, values in self._explain(cells, pace, feedback):
+            for chosen, values in self._explain(cells, timer, feedback):
                 places.append((rows[chosen], columns[chosen]))
                 bands.append(values)
                 data.append(cells.values[chosen])
@@ -166,13 +167,13 @@ class ExplainTile:
                 yield found[0], rows // step, columns // step
 
     def _explain(
-        self, cells: Cells, pace: Pace, feedback: Feedback
+        self, cells: Cells, timer: ChunkTimer, feedback: Feedback
     ) -> Iterator[tuple[Array, Array]]:
         """Which cells, and their bands, in chunks quick enough for a cancel to be heard."""
         waiting = np.arange(len(cells))
         if self.output is None and self.model.response.labels:
             # Learners prepare for each class in a chunk, so chunks should hold few classes.
             waiting = np.argsort(self.model.predict(cells).value.argmax(axis=1), kind="stable")
-        for chunk in pace.chunks(len(cells), feedback):
+        for chunk in timer.chunks(len(cells), feedback):
             explanation = self.model.explain(cells.take(waiting[chunk]), self.learner, self.output)
             yield waiting[chunk], shap_bands(explanation)

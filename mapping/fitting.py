@@ -1,8 +1,10 @@
-"""Training one or several targets on shared folds, for `train` and `mapsoil`."""
+"""Training one or several targets on shared folds."""
 
+import operator
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
@@ -12,122 +14,170 @@ from ..core.feedback import Feedback
 from ..core.options import option
 from ..core.run import Run
 from ..models.learners.base import Target
-from ..models.model import WHOLE
-from ..models.training import Trained, train_model, train_parts
+from ..models.recipes import GAPS
+from ..models.training import Trained, train_parts
 from ..models.validation.folds import Folds, make_folds, own_folds
+from ..models.validation.metrics import Scores
 from ..rasters.catalogue import common_grid
-from ..rasters.cells import map_points
-from ..rasters.stack import Stack
-from ..samples.observations import Observations, read_observations
-from ..samples.options import TASKS
+from ..rasters.cells import map_points, sample_cells
+from ..samples.observations import Observations
+from ..tables.read import read_table
 from ..tables.source import VectorLike
-from .choices import Choices, Option
-from .training_data import TrainingData, read_training_data
-from .verdict import cautions, verdict
+from .choices import Choices
+from .composition import as_shares
+from .independent import read_test_set, score_test_set
+from .survey import Survey
+from .training_data import (
+    TooFewSamples,
+    TrainingData,
+    read_sample_cells,
+    require_enough,
+    training_data,
+    without,
+)
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """`test_scores` are those on independent samples, if any were given.
+
+    `warnings` are about the layers, and belong in the summary as well as in the log.
+    """
+
     data: TrainingData
     trained: Trained
+    test_scores: Mapping[str, Scores] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
 
 
-def train_targets(
-    samples: VectorLike,
-    names: Sequence[str],
-    task: Option,
-    stack: Stack,
+def fit_targets(
+    survey: Survey,
     choices: Choices,
     run: Run,
-    composition: bool = False,
-) -> list[Outcome]:
-    """With `composition`, the targets are the parts of a whole and are predicted to sum to 100."""
-    feedback = run.feedback
-    kind = option("TASK", task, TASKS)
-    kind = "regression" if composition and kind == "auto" else kind
-    observed = [read_observations(samples, name, kind, stack.grid, feedback) for name in names]
-    if composition:
-        observed, choices = _as_shares(observed, names, feedback), replace(choices, unit="%")
-    if choices.fold_field:
-        observed = [
-            _without(one, one.table.codes(choices.fold_field) < 0, "no fold") for one in observed
-        ]
+    *,
+    wholes: Sequence[Sequence[str]] = (),
+    units: Mapping[str, str] | None = None,
+    test_samples: VectorLike | None = None,
+    skip_sparse: bool = False,
+) -> dict[str, Outcome]:
+    """Validate and fit a model of each target. The covariates are read once for all of them.
 
-    datas, plans = [], []
-    for name, one in zip(names, observed, strict=True):
-        own = (
-            choices
-            if composition or _stem(name) == _stem(names[0])
-            else replace(choices, unit=None)
-        )
-        # The plan says what to read around the samples, and the samples read settle the plan.
-        needs = own.plan(name, one.labels, np.ones(0), feedback.quiet()).needs
-        data = read_training_data(one, name, stack, needs, run.part(0, 0.03), choices.group_field)
-        datas.append(data)
-        plans.append(own.plan(name, data.labels, data.target.values, feedback))
-        plans[-1].named_covariates(data.stack.bands)
-    folds = _shared_folds(datas, choices, run)
-    feedback.info(f"Validating with {folds[0].method}. {folds[0].why}".strip())
-    if folds[0].is_holdout and choices.folds != Choices.folds:
-        feedback.warn("FOLDS has no effect on a hold-out; set VALIDATION to use folds.")
-    if choices.holdout and not folds[0].is_holdout:
-        feedback.warn("HOLDOUT has no effect on folds.")
-    if plans[0].recipe.trials and not folds[0].is_holdout:
-        feedback.info("Tuning is repeated inside every fold, so each search's time adds up.")
+    Each of `wholes` names targets that are predicted to sum to 100. With `skip_sparse`, a target
+    with too few samples is named in the log and left out of the result.
+    """
+    feedback, stack = run.feedback, survey.stack
+    observed = _usable(survey.observed, wholes, choices.fold_field, feedback)
+    units = {**(units or {}), **{name: "%" for whole in wholes for name in whole}}
+    own = {name: _choices_for(name, observed, choices, units.get(name)) for name in observed}
+    # The plan says what to read around the samples, and the samples read settle the plan.
+    drafts = (own[n].plan(n, o.labels, np.ones(0), feedback.quiet()) for n, o in observed.items())
+    needs = reduce(operator.or_, (plan.needs for plan in drafts))
+    if not any((one.reasons == "").any() for one in observed.values()):
+        name, first = next(iter(observed.items()))
+        require_enough(first, name, first.reasons)
+    read = read_sample_cells(observed.values(), stack, needs, run.part(0, 0.02))
 
-    run = run.part(0.03, 1)
-    if composition:
-        trained = train_parts(datas[0].cells, [data.target for data in datas], plans, folds[0], run)
-    else:
-        trained = [
-            train_model(
-                data.cells, data.target, plan, own, run.part(at / len(datas), (at + 1) / len(datas))
-            )
-            for at, (data, plan, own) in enumerate(zip(datas, plans, folds, strict=True))
-        ]
-    outcomes = [
-        Outcome(data, _placed(one, data, run)) for data, one in zip(datas, trained, strict=True)
+    datas, refusals = {}, []
+    for name, one in observed.items():
+        try:
+            datas[name] = training_data(one, name, stack, read, feedback, choices.group_field)
+        except TooFewSamples as refusal:
+            refusals.append(refusal)
+            if not skip_sparse or len(refusals) == len(observed):
+                raise refusals[0] from None
+            feedback.warn(f"{refusal} It is left empty.")
+    plans = {n: own[n].plan(n, d.labels, d.target.values, feedback) for n, d in datas.items()}
+    for name, plan in plans.items():
+        plan.named_covariates(datas[name].stack.bands)
+    tests = {}
+    if test_samples is not None:
+        table = read_table(test_samples, feedback, wanted=list(datas))
+        tests = {
+            n: read_test_set(table, n, d, needs, run.part(0.02, 0.02)) for n, d in datas.items()
+        }
+
+    used = [
+        at for at, b in enumerate(stack.bands) if any(b in d.stack.bands for d in datas.values())
     ]
-    for outcome in outcomes:
-        for caution in cautions(outcome.trained):
-            feedback.warn(caution)
-        feedback.info(verdict(outcome.trained))
-    return outcomes
+    from types import SimpleNamespace
+
+    own_stack = stack.select(used)
+    down, across = (
+        a.astype(int)
+        for a in stack.grid.position(*stack.grid.from_metres(map_points(own_stack, run)))
+    )
+    scan = SimpleNamespace(
+        cells=sample_cells(own_stack, down, across, needs, run.part(0.02, 0.04)), warnings=()
+    )
+    shared = _shared_folds(list(datas.values()), choices, scan.cells.xy, run)
+    folds = dict(zip(datas, shared, strict=True))
+    _log_validation(shared[0], choices, feedback)
+
+    groups = [list(whole) for whole in wholes if all(name in datas for name in whole)]
+    groups += [[name] for name in datas if not any(name in whole for whole in wholes)]
+
+    outcomes, run = {}, run.part(0.04, 1)
+    for at, names in enumerate(groups):
+        data, part = datas[names[0]], run.part(at / len(groups), (at + 1) / len(groups))
+        map_cells = scan.cells.select([scan.cells.bands.index(band) for band in data.stack.bands])
+        targets, own_plans = [datas[name].target for name in names], [plans[n] for n in names]
+        found = train_parts(data.cells, targets, own_plans, folds[names[0]], part, map_cells)
+        for name, trained in zip(names, found, strict=True):
+            trained = _placed(trained, datas[name], survey, choices, run.seed)
+            scores = score_test_set(trained, tests[name]) if tests else {}
+            trained.model.record["scores"] = {
+                row: dict(own) | {f"test_{key}": one for key, one in scores.get(row, {}).items()}
+                for row, own in trained.scores.items()
+            }
+            outcomes[name] = Outcome(datas[name], trained, scores, scan.warnings)
+    return {name: outcomes[name] for name in datas if name in outcomes}
 
 
-def _stem(name: str) -> str:
-    """`soc_0_5` and `soc_5_15` are one property, and so share a unit."""
+def property_of(name: str) -> str:
+    """`soc_0_5` and `soc_5_15` are one property, and so share a unit, a title and a scale."""
     return re.sub(r"[\d\W_]", "", name.casefold())
 
 
-def _without(observations: Observations, left_out: Array, reason: str) -> Observations:
-    reasons = observations.reasons
-    return replace(observations, reasons=np.where(left_out & (reasons == ""), reason, reasons))
+def _usable(
+    observed: Mapping[str, Observations],
+    wholes: Sequence[Sequence[str]],
+    fold_field: str | None,
+    feedback: Feedback,
+) -> dict[str, Observations]:
+    found = dict(observed)
+    for whole in wholes:
+        found |= as_shares(observed, whole, feedback)
+    if not fold_field:
+        return found
+    return {n: without(o, o.table.codes(fold_field) < 0, "no fold") for n, o in found.items()}
 
 
-def _as_shares(
-    parts: Sequence[Observations], names: Sequence[str], feedback: Feedback
-) -> list[Observations]:
-    if len(parts) < 2 or any(part.labels for part in parts):
-        raise ScorpanError(
-            "COMPOSITION needs amounts that make a whole; give the other parts in MORE_TARGETS."
-        )
-    values = np.array([part.values for part in parts])
-    totals = values.sum(axis=0)
-    complete = (values >= 0).all(axis=0) & (totals > 0)
-    if off := np.count_nonzero(np.abs(totals[complete] - WHOLE) > 5):
-        feedback.warn(
-            f"In {off:,} of {complete.sum():,} samples, {' + '.join(names)} is more than 5 from "
-            "100. Every sample is scaled to sum to 100."
-        )
-    shares = WHOLE * (values / np.where(complete, totals, np.nan))
-    return [
-        _without(replace(part, values=share), ~complete, "a part of the whole is empty or negative")
-        for part, share in zip(parts, shares, strict=True)
-    ]
+def _choices_for(
+    name: str, observed: Mapping[str, Observations], choices: Choices, unit: str | None
+) -> Choices:
+    """UNIT and TITLE are those of the first target's property."""
+    namesakes = [one for one in observed if property_of(one) == property_of(next(iter(observed)))]
+    if name not in namesakes:
+        choices = replace(choices, unit=None, title=None)
+    elif choices.title and len(namesakes) > 1:
+        depth = "–".join(re.findall(r"\d+", name))
+        choices = replace(choices, title=f"{choices.title}, {depth or name}")
+    return replace(choices, unit=unit or choices.unit or observed[name].table.unit(name))
 
 
-def _shared_folds(datas: Sequence[TrainingData], choices: Choices, run: Run) -> list[Folds]:
+def _log_validation(folds: Folds, choices: Choices, feedback: Feedback) -> None:
+    feedback.info(f"Validating with {folds.method}. {folds.why}".strip())
+    if folds.is_holdout and choices.folds != Choices.folds:
+        feedback.warn("FOLDS has no effect on a hold-out; set VALIDATION to use folds.")
+    if choices.holdout and not folds.is_holdout:
+        feedback.warn("HOLDOUT has no effect on folds.")
+    if choices.settled_recipe.trials and not folds.is_holdout:
+        feedback.info("Tuning is repeated inside every fold, so each search's time adds up.")
+
+
+def _shared_folds(
+    datas: Sequence[TrainingData], choices: Choices, map_xy: Array, run: Run
+) -> list[Folds]:
     """Folds for all rows that any target uses, so that a row is in one fold for every target."""
     rows, first = np.unique(np.concatenate([data.used for data in datas]), return_index=True)
     groups = np.concatenate([data.target.groups for data in datas])[first]
@@ -144,7 +194,7 @@ def _shared_folds(datas: Sequence[TrainingData], choices: Choices, run: Run) -> 
             recipe.validation,
             Target(values, groups, leader.target.classes),
             xy,
-            map_points(leader.stack, run) if recipe.validation == "mapping" else xy,
+            map_xy,
             choices.folds,
             recipe.holdout,
             run.seed,
@@ -156,17 +206,18 @@ def _shared_folds(datas: Sequence[TrainingData], choices: Choices, run: Run) -> 
     return each
 
 
-def _placed(trained: Trained, data: TrainingData, run: Run) -> Trained:
+def _placed(
+    trained: Trained, data: TrainingData, survey: Survey, choices: Choices, seed: int
+) -> Trained:
     """Tie the model to its grid, and record how it was made."""
-    model, plan = trained.model, trained.plan
+    model, plan, grid = trained.model, trained.plan, data.stack.grid
     used = [covariate for covariate in data.stack.covariates if covariate.band in model.bands]
     record = {
         "recipe": plan.recipe.title,
-        "seed": run.seed,
+        "seed": seed,
         "samples": len(data.used),
         "validation": trained.folds.method,
         "settings": {name: dict(settings) for name, settings in plan.settings.items()},
-        "scores": dict(trained.scores),
     }
     table = data.observations.table
     # A shapefile cuts the field's name to ten letters.
@@ -175,6 +226,11 @@ def _placed(trained: Trained, data: TrainingData, run: Run) -> Trained:
         errors = table.numbers(error_fields[-1])[data.used]
         record["density_error_share"] = float(np.nansum(errors) / data.target.values.sum())
     model = replace(
-        model, grid=data.stack.grid, layers_grid=common_grid(used), record=model.record | record
+        model,
+        grid=grid,
+        layers_grid=common_grid(used) if used else grid,
+        gaps=option("GAPS", choices.gaps, GAPS),
+        surveyed=survey.surveyed,
+        record=model.record | record,
     )
     return replace(trained, model=model)

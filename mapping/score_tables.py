@@ -1,12 +1,13 @@
-"""The METRICS and PREDICTIONS tables of a training run."""
+"""The tables of scores, held-out predictions, residuals and importances."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..core.arrays import Array
+from ..models.shap_summary import ShapSummary
 from ..models.training import BASELINE
-from ..tables.table import Table
+from ..tables.table import Table, free_name
 from .fitting import Outcome
 
 
@@ -17,7 +18,7 @@ def metrics_table(outcomes: Sequence[Outcome]) -> Table:
             ({"target": outcome.trained.model.response.name} if len(outcomes) > 1 else {})
             | {"learner": learner, **scores}
             for outcome in outcomes
-            for learner, scores in outcome.trained.scores.items()
+            for learner, scores in outcome.trained.model.record["scores"].items()
         ]
     )
 
@@ -45,4 +46,42 @@ def predictions_table(outcome: Outcome, fold_field: str | None = None) -> Table:
             }
         elif learner != BASELINE:
             columns[learner] = values[:, 0]
-    return table.with_columns(columns | chances)
+    covariates = {}
+    for band, values in zip(data.cells.bands, data.cells.values.T, strict=True):
+        name = free_name(band.name, [*columns, *chances, *covariates])
+        covariates[name] = band.decode(values).astype(np.int64) if band.categorical else values
+    return table.with_columns(columns | chances | covariates)
+
+
+def residuals_table(outcome: Outcome) -> Table:
+    """The samples with the map's held-out prediction. `row` is the one in the user's table."""
+    data, trained = outcome.data, outcome.trained
+    table, held_out = data.observations.table.take(data.used), trained.held_out[trained.mapped]
+    observed, predicted, residuals = data.target.values, held_out[:, 0], {}
+    if labels := data.labels:
+        named = np.array(labels, object)
+        observed = named[observed]
+        predicted = np.where(trained.folds.held_out, named[held_out.argmax(axis=1)], None)
+    else:
+        residuals["residual"] = observed - predicted
+    return table.with_columns(
+        {"row": table.frame.index.to_numpy(), "observed": observed, "predicted": predicted}
+        | residuals
+        | {"suspect": trained.is_suspect.astype(np.int32)}
+    )
+
+
+def importance_table(summary: ShapSummary) -> Table:
+    columns = {
+        "mean_abs_shap": summary.mean_absolute,
+        "mean_shap": summary.mean,
+        "share": summary.mean_absolute / (summary.mean_absolute.sum() or 1),
+        "dominant_share": summary.dominant_share,
+    }
+    # The sums' last digits depend on the order of the tiles.
+    rows = [
+        {"covariate": summary.names[source], "rank": rank}
+        | {name: float(f"{values[source]:.7g}") for name, values in columns.items()}
+        for rank, source in enumerate(summary.ranking, 1)
+    ]
+    return Table.from_rows(rows)

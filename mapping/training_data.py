@@ -1,6 +1,6 @@
 """From observations and a stack to the cells and target that a model is fitted on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,19 @@ FEWEST_SAMPLES = 10
 _COSTLY_SHARE = 0.05
 
 
+class TooFewSamples(ScorpanError):
+    """A target has too few usable samples, or too few different values."""
+
+
+@dataclass(frozen=True)
+class SampleCells:
+    """`cells` are those of the table's `rows`. Rows in one cell share one of `cell_numbers`."""
+
+    rows: Array
+    cells: Cells
+    cell_numbers: Array
+
+
 @dataclass(frozen=True)
 class TrainingData:
     """`used` are the observations' rows without a reason; `stack` has the covariates that vary.
@@ -38,45 +51,62 @@ class TrainingData:
     dropped: Sequence[str]
 
 
-def read_training_data(
+def read_sample_cells(
+    observed: Iterable[Observations], stack: Stack, needs: Needs, run: Run
+) -> SampleCells:
+    """Read the covariates once, for several targets of one table."""
+    first, *_ = observed = list(observed)
+    x, y, grid = first.x, first.y, stack.grid
+    rows = np.flatnonzero(np.any([one.reasons == "" for one in observed], axis=0))
+    down, across = (np.floor(along).astype(np.int64) for along in grid.position(x[rows], y[rows]))
+    if stack.bands:
+        down, across = down.clip(0, grid.height - 1), across.clip(0, grid.width - 1)
+        cells = sample_cells(stack, down, across, needs, run)
+    else:
+        # No cell's values are read, so a sample keeps its own place, be it beyond the map.
+        cells = Cells((), np.empty((len(rows), 0), np.float32), grid.to_metres(x[rows], y[rows]))
+    numbers = np.full(len(x), -1)
+    numbers[rows] = np.unique(down + 1j * across, return_inverse=True)[1]
+    return SampleCells(rows, cells, numbers)
+
+
+def training_data(
     observations: Observations,
     name: str,
     stack: Stack,
-    needs: Needs,
-    run: Run,
+    read: SampleCells,
+    feedback: Feedback,
     group_field: str | None = None,
 ) -> TrainingData:
-    """Read the covariates at the samples, and refuse what no model could be made of."""
+    """One target's samples. What no model could be made of is refused."""
     reasons = observations.reasons.copy()
     placed = np.flatnonzero(reasons == "")
-    _require_enough(observations, name, reasons)
-    on_grid = stack.grid.contains(observations.x, observations.y)
-    position = stack.grid.position(observations.x, observations.y)
-    rows, columns = (np.where(on_grid, along, -1).astype(np.int64) for along in position)
-    cells = sample_cells(stack, rows[placed], columns[placed], needs, run)
+    require_enough(observations, name, reasons)
+    cells = read.cells.take(np.searchsorted(read.rows, placed))
 
     low, high = np.fmin.reduce(cells.values), np.fmax.reduce(cells.values)
     kept = np.flatnonzero(high > low).tolist()
     dropped = [band.name for place, band in enumerate(stack.bands) if place not in kept]
     for covariate in dropped:
-        run.feedback.warn(f"'{covariate}' is constant or empty at the samples, and is dropped.")
-    if not kept:
+        feedback.warn(f"'{covariate}' is constant or empty at the samples, and is dropped.")
+    if stack.bands and not kept:
         raise ScorpanError(
             f"No covariate varies among the {count(len(placed), 'sample')} of '{name}'; "
             "check that the samples lie on the layers' data."
         )
     cells = cells.select(kept)
-    reasons[placed] = _holes(cells, run.feedback)
-    _require_enough(observations, name, reasons)
+    if kept:
+        reasons[placed] = _holes(cells, feedback)
+    require_enough(observations, name, reasons)
     used = np.flatnonzero(reasons == "")
     if len(used) < len(reasons):
-        run.feedback.info(f"Left out {_tally(reasons)}.")
-    run.feedback.info(
+        feedback.info(f"Left out {_tally(reasons)}.")
+    feedback.info(
         f"Using {count(len(used), 'sample')} of '{name}' and {count(len(kept), 'covariate')}."
     )
 
     own_groups = [observations.table.codes(group_field)] if group_field else []
-    groups = join_groups(np.where(on_grid, rows * stack.grid.width + columns, -1), *own_groups)
+    groups = join_groups(read.cell_numbers, *own_groups)
     values, labels = observations.values[used], observations.labels
     if labels:
         present, values = np.unique(values.astype(np.int64), return_inverse=True)
@@ -103,12 +133,12 @@ def _holes(cells: Cells, feedback: Feedback) -> Array:
     return np.where(missing.any(axis=1), texts[missing.argmax(axis=1)], "")
 
 
-def _require_enough(observations: Observations, name: str, reasons: Array) -> None:
+def require_enough(observations: Observations, name: str, reasons: Array) -> None:
     values = observations.values[reasons == ""]
     samples = count(len(values), "usable sample")
     if len(values) < FEWEST_SAMPLES:
         left_out = f" (left out {_tally(reasons)})" if len(values) < len(reasons) else ""
-        raise ScorpanError(
+        raise TooFewSamples(
             f"'{name}' has {samples}{left_out}; at least {FEWEST_SAMPLES} are needed."
         )
     if values.min() == values.max():
@@ -117,7 +147,7 @@ def _require_enough(observations: Observations, name: str, reasons: Array) -> No
             if observations.labels
             else f"one value, {values[0]:g}"
         )
-        raise ScorpanError(
+        raise TooFewSamples(
             f"'{name}' has only {what}, in its {samples}; choose a field that varies."
         )
 
@@ -125,3 +155,9 @@ def _require_enough(observations: Observations, name: str, reasons: Array) -> No
 def _tally(reasons: Array) -> str:
     rows = count(len(reasons), "row")
     return f"{np.count_nonzero(reasons != ''):,} of {rows}: {tally_in_words(reasons)}"
+
+
+def without(observations: Observations, left_out: Array, reason: str) -> Observations:
+    """A row that is already left out keeps its own reason."""
+    reasons = observations.reasons
+    return replace(observations, reasons=np.where(left_out & (reasons == ""), reason, reasons))

@@ -13,15 +13,14 @@ from rasterio.windows import Window
 from ..core.arrays import Array
 from ..core.feedback import Feedback
 from ..core.grid import Grid, windows
+from ..core.pacing import Forecast
 from ..core.run import Run
 from ..core.text import count
 from .cache import capped_cache
 from .cluster import stream_on_cluster
 from .resume import TileStore
+from .sinks import ArrayOutput, Output
 from .tiling import Tiling
-from .writer import RasterOutput, RasterWriter
-
-_SECONDS_BEFORE_FORECAST = 20
 
 
 class Tile(NamedTuple):
@@ -39,7 +38,7 @@ TileJob = Callable[[Window, Feedback], Tile | None]
 def run_tiles(
     job: TileJob,
     grid: Grid,
-    outputs: Mapping[str, RasterOutput],
+    outputs: Mapping[str, Output],
     tiling: Tiling,
     run: Run,
     *,
@@ -47,18 +46,19 @@ def run_tiles(
     scheduler: str | None = None,
     resume: bool = False,
 ) -> Any:
-    """Write the outputs, whose paths come from a `Staging`, and return the combined summaries.
+    """Fill the outputs, and return the combined summaries.
 
     With `resume`, slow tiles are kept until the run ends well; their summaries must be plain data.
     """
     _keep_freed_memory()
     shape = tiling.shape(grid, run.workers)
     pending = windows(grid.window, *shape)
-    store = TileStore(job, run.feedback) if resume else None
-    summary, forecast = None, _Forecast(run.feedback)
+    in_memory = any(isinstance(output, ArrayOutput) for output in outputs.values())
+    store = TileStore(job, run.feedback) if resume and not in_memory else None
+    summary, forecast = None, Forecast(run.feedback, after=20, every=60)
     with capped_cache(), ExitStack() as cleanup:
         writers = {
-            name: cleanup.enter_context(closing(RasterWriter(output, grid, shape, run.workers)))
+            name: cleanup.enter_context(closing(output.open(grid, shape, run.workers)))
             for name, output in outputs.items()
         }
         tiles = cleanup.enter_context(closing(_tiles(job, pending, run, scheduler, store)))
@@ -84,20 +84,6 @@ def _keep_freed_memory() -> None:
     Without this, each tile's arrays are paged in anew, which can double a quick tool's time.
     """
     np.empty(30 * 2**20, np.uint8)
-
-
-class _Forecast:
-    """Says once how long a long run will take."""
-
-    def __init__(self, feedback: Feedback) -> None:
-        self._feedback, self._start, self._said = feedback, time.monotonic(), False
-
-    def update(self, done: float) -> None:
-        seconds = time.monotonic() - self._start
-        minutes_left = round(seconds * (1 - done) / done / 60)
-        if not self._said and seconds > _SECONDS_BEFORE_FORECAST and minutes_left > 1:
-            self._said = True
-            self._feedback.info(f"At this pace, this step needs {minutes_left:,} more minutes.")
 
 
 def _tiles(

@@ -1,4 +1,4 @@
-"""Figures that judge predictions of classes."""
+"""Figures that assess predictions of classes."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ..core.arrays import Array
 from ..models.validation.metrics import area_under, confusion, roc_curve
-from .figures import GREEN, GREY, colour_map, panels, svg
+from .figures import GREEN, GREY, colour_map, panels, side_legend, svg
 
 _MOST_NUMBERED_CLASSES = 20
 
@@ -44,7 +44,7 @@ def roc_curves(curves: Mapping[str, tuple[Array, Array]]) -> Figure:
             titles.append(f"{title} ({area_under(false, true):.2f})")
     ax.set(xlabel="false positive rate", ylabel="true positive rate")
     if crowded:
-        figure.legend(lines, titles, loc="outside right center", fontsize=8)
+        side_legend(ax, lines, titles, fontsize=8)
     else:
         ax.legend(lines, titles, loc="lower right", fontsize=8)
     return figure

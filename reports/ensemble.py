@@ -11,10 +11,10 @@ from ..core.band import Band
 from ..core.grid import Grid
 from ..core.staging import PathLike
 from ..core.text import with_unit
-from ..models.learners.registry import LEARNERS
+from ..models.learners.registry import title_of
 from ..rasters.preview import read_preview
 from ..rasters.styles import Style, scale_limits
-from .figures import colour_map, draw_map, maps, panels, svg
+from .figures import colour_map, draw_map, map_shape, maps, panels, svg
 from .page import Block, Picture
 
 _SIDE = 400
@@ -25,12 +25,11 @@ def ensemble_blocks(
     spread_path: PathLike,
     deciles_path: PathLike,
     decile_spread_path: PathLike,
+    ramp: str = "general",
 ) -> list[Block]:
-    """Each band of the members' file is one model's map of the same amount."""
+    """Each band of the members' file is one model's map of the same property."""
     with rasterio.open(members_path) as members:
-        titles = [
-            LEARNERS[name].title if name in LEARNERS else name for name in members.descriptions
-        ]
+        titles = [title_of(name) for name in members.descriptions]
         unit = members.units[0] or ""
     images, grid = read_preview(members_path, side=_SIDE)
     spread, deciles, decile_spread = (
@@ -42,7 +41,7 @@ def ensemble_blocks(
         "The spread is the disagreement between models. It is not a prediction interval: the "
         "models learn from the same samples, so they can agree and all be wrong.",
         Picture(
-            maps(images, grid, titles, Band("prediction", unit), Style()),
+            maps(images, grid, titles, Band("prediction", unit), Style(ramp)),
             "Each model's map, on one scale.",
         ),
         Picture(
@@ -51,20 +50,20 @@ def ensemble_blocks(
             "pattern, whatever the model's range.",
         ),
         Picture(
-            _summaries([images.mean(axis=0), spread[0], decile_spread[0]], grid, unit),
-            "The mean of the models, their disagreement on the amount, and their disagreement on "
+            _summaries([images.mean(axis=0), spread[0], decile_spread[0]], grid, unit, ramp),
+            "The mean of the models, their disagreement on the value, and their disagreement on "
             "how a cell ranks within the map.",
         ),
     ]
 
 
 @svg
-def _summaries(images: Sequence[Array], grid: Grid, unit: str) -> Figure:
+def _summaries(images: Sequence[Array], grid: Grid, unit: str, mean_ramp: str) -> Figure:
     """Three maps, each on its own scale."""
-    shape = np.clip(grid.height * grid.cell_size[1] / (grid.width * grid.cell_size[0]), 0.45, 1.25)
+    shape = np.clip(map_shape(grid), 0.45, 1.25)
     figure, axes = panels(3, (3.1, 3 * shape + 1))
     legends = [
-        ("Mean", with_unit("prediction", unit), "amount"),
+        ("Mean", with_unit("prediction", unit), mean_ramp),
         ("Spread", with_unit("standard deviation", unit), "uncertainty"),
         ("Decile spread", "standard deviation (deciles)", "uncertainty"),
     ]
@@ -72,5 +71,5 @@ def _summaries(images: Sequence[Array], grid: Grid, unit: str) -> Figure:
         low, high = scale_limits(image, Style(ramp))
         drawn = draw_map(ax, image, grid, cmap=colour_map(ramp), vmin=low, vmax=high)
         ax.set_title(title, y=1)
-        figure.colorbar(drawn, ax=ax, location="bottom", shrink=0.85, pad=0.03, label=label)
+        figure.colorbar(drawn, ax=ax, location="bottom", shrink=0.85, extend="both", label=label)
     return figure

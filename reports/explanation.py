@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import shap
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from ..core.arrays import Array
@@ -13,6 +13,7 @@ from ..core.band import Band
 from ..core.feedback import Feedback
 from ..core.palettes import class_colours
 from ..core.text import count, number, with_unit
+from ..mapping.explaining import ShapMaps
 from ..models.shap_summary import ShapSummary
 from ..rasters.preview import read_preview
 from ..rasters.writer import RasterOutput
@@ -24,16 +25,13 @@ _MOST_ROWS = 15
 _MOST_DOTS = 1500
 _MOST_DEPENDENCES = 6
 _MOST_CATEGORY_LABELS = 15
+_LOW_TO_HIGH = ("#1e6fc0", "#8a5aa8", "#d8342c")
 
 
 def explanation_sections(
-    summary: ShapSummary,
-    outputs: Mapping[str, RasterOutput],
-    subject: str,
-    step: int,
-    feedback: Feedback,
+    explained: ShapMaps, outputs: Mapping[str, RasterOutput], feedback: Feedback
 ) -> list[Section]:
-    """`subject` is what the values add up to; `step` is the lattice's."""
+    summary = explained.summary
     values = outputs["shap"]
     unit = values.bands[0].unit
 
@@ -42,19 +40,25 @@ def explanation_sections(
         return Picture(drawn, caption)
 
     overall: list[Block] = [
-        _introduction(summary, subject, step, unit),
-        picture(_bars(summary, unit), "How far each covariate moves the prediction, on average."),
+        _introduction(summary, explained.subject, explained.step, unit),
+        picture(
+            ranked_bars(
+                summary.names, summary.mean_absolute, with_unit("mean absolute SHAP value", unit)
+            ),
+            "How far each covariate moves the prediction, on average.",
+        ),
         picture(
             _beeswarm(summary, unit),
-            "Each dot is a cell: to the right, the covariate raises the prediction there. Red is "
-            "a high value of the covariate and blue a low one; categories and location are grey.",
-        ),
-        picture(
-            _dependences(summary, unit),
-            "The strongest covariates' effects against their values. Scatter up and down comes "
-            "from interplay with the other covariates.",
+            "Each dot is a cell: to the right, the covariate raises the prediction there. "
+            "Categories and location are grey.",
         ),
     ]
+    if not np.isnan(summary.data[0]).all():
+        caption = (
+            "The strongest covariates' effects against their values. Scatter up and down comes "
+            "from interplay with the other covariates."
+        )
+        overall.append(picture(_dependences(summary, unit), caption))
     top = summary.ranking[:3]
     images, grid = read_preview(values.path, [source + 1 for source in top], side=400)
     titles = [summary.names[source] for source in top]
@@ -97,60 +101,44 @@ def _dominant_map(output: RasterOutput, colours: list[str]) -> bytes:
 
 
 @svg
-def _bars(summary: ShapSummary, unit: str) -> Figure:
-    figure, ax = _rows(summary)
-    means = shap.Explanation(summary.mean_absolute, feature_names=summary.names)
-    shap.plots.bar(means, max_display=_MOST_ROWS, ax=ax, show=False)
-    # shap draws each name twice, cut at any "=", and rounds the values to two decimals.
-    rows = len(ax.patches)
-    ax.set_yticks(
-        ax.get_yticks()[:rows], [label.get_text() for label in ax.get_yticklabels()[:rows]]
-    )
-    for bar, text in zip(ax.patches, ax.texts, strict=True):
-        bar.set_facecolor(GREEN)
-        text.set(text=number(bar.get_width()), color=GREY, fontsize=8)
-    _restyle(ax, with_unit("mean absolute SHAP value", unit))
-    return figure
-
-
-@svg
 def _beeswarm(summary: ShapSummary, unit: str) -> Figure:
-    figure, ax = _rows(summary)
-    dots = summary.explanation()[:_MOST_DOTS]
-    # shap draws a covariate in grey if its values are no numbers.
-    dots.data = dots.data.astype(object)
-    dots.data[:, ~_is_numeric(summary)] = "none"
-    # shap shuffles the dots with NumPy's global generator, and reports must be repeatable.
-    others_state = np.random.get_state()  # noqa: NPY002
-    np.random.seed(0)  # noqa: NPY002
-    try:
-        shap.plots.beeswarm(
-            dots,
-            max_display=_MOST_ROWS,
-            order=np.array(summary.ranking),
-            ax=ax,
-            show=False,
-            plot_size=None,
-            s=7,
-            color_bar=False,
-            group_remaining_features=False,
-        )
-    finally:
-        np.random.set_state(others_state)  # noqa: NPY002
-    _restyle(ax, with_unit("SHAP value", unit))
+    shown = summary.ranking[:_MOST_ROWS]
+    figure, (ax,) = panels(1, (6.6, max(2.2, 0.9 + 0.3 * len(shown))))
+    values, data = summary.values[:_MOST_DOTS, shown].T, summary.data[:_MOST_DOTS, shown].T
+    heights = np.array([row + _swarm(one, np.ptp(values)) for row, one in enumerate(values)])
+    # Ranks, so that a skewed covariate uses all the colours.
+    ranks = np.array([np.sort(one).searchsorted(one) for one in data]) / max(1, data.shape[1] - 1)
+    ranks[~_is_numeric(summary)[shown]] = np.nan
+    colours = LinearSegmentedColormap.from_list("ranks", _LOW_TO_HIGH).with_extremes(bad=GREY)
+    ax.axvline(0, color=GREY, linewidth=0.6)
+    look = {"linewidths": 0, "rasterized": True, "plotnonfinite": True, "vmin": 0, "vmax": 1}
+    dots = ax.scatter(values.ravel(), heights.ravel(), 6, ranks.ravel(), cmap=colours, **look)
+    ax.set_yticks(range(len(shown)), [summary.names[source] for source in shown])
+    ax.set(xlabel=with_unit("SHAP value", unit), ylim=(len(shown) - 0.4, -0.6))
+    bar = figure.colorbar(dots, shrink=0.6, aspect=25, label="the covariate's value")
+    bar.set_ticks([0, 1], labels=["low", "high"])
     return figure
+
+
+def _swarm(values: Array, span: float) -> Array:
+    """Offsets within a row: dots of about one value are piled up on both sides in turn."""
+    bins = np.round(100 * values / (span or 1))
+    order = np.argsort(bins, kind="stable")
+    place = np.empty(len(values))
+    place[order] = np.arange(len(values)) - np.searchsorted(bins[order], bins[order])
+    offsets = np.ceil(place / 2) * (place % 2 * 2 - 1)
+    return 0.4 * offsets / max(4, np.abs(offsets).max())
 
 
 @svg
 def _dependences(summary: ShapSummary, unit: str) -> Figure:
-    """Drawn here because shap's scatter plot needs pyplot, which would open windows in QGIS."""
     has_values = ~np.isnan(summary.data[0])
     shown = [source for source in summary.ranking if has_values[source]][:_MOST_DEPENDENCES]
     figure, axes = panels(len(shown), (2.9, 2.5))
     for place, (ax, source) in enumerate(zip(axes, shown, strict=True)):
         band, x = summary.sources[source], summary.data[:_MOST_DOTS, source]
         if band.categorical:
-            x = _spread_categories(ax, band, x)
+            x = _jitter_categories(ax, band, x)
         ax.axhline(0, color=GREY, linewidth=0.6)
         values = summary.values[:_MOST_DOTS, source]
         ax.scatter(x, values, s=5, color=GREEN, alpha=0.45, linewidths=0, rasterized=True)
@@ -163,7 +151,7 @@ def _dependences(summary: ShapSummary, unit: str) -> Figure:
     return figure
 
 
-def _spread_categories(ax: Any, band: Band, codes: Array) -> Array:
+def _jitter_categories(ax: Any, band: Band, codes: Array) -> Array:
     known, places = np.unique(codes.astype(int), return_inverse=True)
     every = 1 + len(known) // _MOST_CATEGORY_LABELS
     labels = [band.labels.get(code, str(code))[:16] for code in known[::every].tolist()]
@@ -173,14 +161,3 @@ def _spread_categories(ax: Any, band: Band, codes: Array) -> Array:
 
 def _is_numeric(summary: ShapSummary) -> Array:
     return ~np.isnan(summary.data[0]) & ~np.array([band.categorical for band in summary.sources])
-
-
-def _rows(summary: ShapSummary) -> tuple[Figure, Any]:
-    figure, (ax,) = panels(1, (6.4, 0.9 + 0.3 * min(len(summary.names), _MOST_ROWS)))
-    return figure, ax
-
-
-def _restyle(ax: Any, label: str) -> None:
-    ax.set_xlabel(label, fontsize=9)
-    ax.tick_params(labelsize=9, labelcolor="black")
-    ax.tick_params("y", length=0)

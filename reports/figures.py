@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import threading
 import warnings
 from collections.abc import Callable, Sequence
@@ -14,17 +15,19 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.rcsetup import cycler
+from matplotlib.transforms import offset_copy
 
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.grid import Grid
 from ..core.palettes import RAMPS, class_colours
+from ..core.templates import render_template
 from ..core.text import with_unit
-from ..rasters.styles import Style, class_entries, scale_limits
+from ..rasters.styles import Style, class_entries, colour_scale
 
 Arguments = ParamSpec("Arguments")
 
-GREEN, BROWN, GREY = "#2f7a45", "#a9722c", "#8a857b"
+GREEN, BROWN, GREY, INK = "#2f7a45", "#a9722c", "#8a857b", "#26221c"
 
 _LOOK: Any = {
     "font.size": 9,
@@ -45,17 +48,30 @@ _drawing = threading.RLock()
 
 
 def svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
-    """Decorates a function that returns a figure, so that it returns that figure as SVG."""
+    """Decorates a function that returns a figure, so that it returns that figure as SVG.
+
+    A figure that fails says so in its place, since it is never worth the maps that it shows.
+    """
 
     @wraps(draw)
     def render(*args: Arguments.args, **kwargs: Arguments.kwargs) -> bytes:
         file = io.BytesIO()
-        with _drawing, matplotlib.rc_context(_LOOK), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            draw(*args, **kwargs).savefig(file, format="svg", dpi=144, metadata={"Date": None})
+        try:
+            with _drawing, matplotlib.rc_context(_LOOK), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing")
+                draw(*args, **kwargs).savefig(file, format="svg", dpi=144, metadata={"Date": None})
+        except Exception as error:
+            return render_template("missing_figure.svg", text=report_failure(error)[:110]).encode()
         return file.getvalue()
 
     return render
+
+
+def report_failure(error: Exception) -> str:
+    """Warn the programmer, and return the words for the reader."""
+    problem = f"A figure could not be drawn ({type(error).__name__}: {error})."
+    warnings.warn(problem, RuntimeWarning, stacklevel=2)
+    return problem
 
 
 def panels(
@@ -72,31 +88,63 @@ def colour_map(ramp: str) -> LinearSegmentedColormap:
     return LinearSegmentedColormap.from_list(ramp, RAMPS[ramp])
 
 
+def side_legend(ax: Any, handles: Sequence[Any], labels: Sequence[str], **look: Any) -> Any:
+    """To the right of the axes. The layout makes room for it."""
+    short = [label if len(label) <= 40 else f"{label[:39]}…" for label in labels]
+    return ax.legend(handles, short, loc="center left", bbox_to_anchor=(1.02, 0.5), **look)
+
+
+def map_shape(grid: Grid) -> float:
+    """Height over width on the ground."""
+    cell_width, cell_height = grid.cell_size
+    return grid.height * cell_height / (grid.width * cell_width)
+
+
 @svg
 def maps(images: Array, grid: Grid, titles: Sequence[str], band: Band, style: Style) -> Figure:
     """Previews side by side on one scale, which `band` names."""
-    width = 3.9 if len(images) <= 2 else 2.7
-    cell_width, cell_height = grid.cell_size
-    shape = np.clip(grid.height * cell_height / (grid.width * cell_width), 0.45, 1.25)
-    figure, axes = panels(len(images), (width, width * shape + 0.3))
+    width, shape = 3.9 if len(images) <= 2 else 2.7, map_shape(grid)
+    # A long, flat area is shown across the page, one map below the other.
+    is_flat = shape < 0.3
+    size = (
+        (7.5, max(7.5 * shape, 0.9) + 0.5) if is_flat else (width, width * min(shape, 1.25) + 0.5)
+    )
+    figure, axes = panels(len(images), size, columns=1 if is_flat else 3)
     figure.set_figwidth(figure.get_figwidth() + (1.8 if band.categorical else 0.9))
+    draw_maps(figure, axes, images, grid, band, style)
+    for ax, title in zip(axes, titles, strict=True):
+        ax.set_title(title)
+    draw_scale_bar(axes[-1 if is_flat else 0], grid)
+    return figure
+
+
+def draw_maps(
+    figure: Figure, axes: Sequence[Any], images: Array, grid: Grid, band: Band, style: Style
+) -> None:
+    """A preview in each of the axes, with one legend or colour bar."""
     if band.categorical:
         codes, colours, labels = zip(*class_entries(band, images, style), strict=True)
-        images = np.where(np.isnan(images), np.nan, np.searchsorted(codes, images))
         scale: Any = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(codes) - 0.5}
-    else:
-        low, high = scale_limits(images, style)
-        scale = {"cmap": colour_map(style.ramp), "vmin": low, "vmax": high}
-    for ax, image, title in zip(axes, images, titles, strict=True):
-        drawn = draw_map(ax, image, grid, **scale)
-        ax.set_title(title)
-    draw_scale_bar(axes[0], grid)
-    if band.categorical:
+        for ax, image in zip(axes, images, strict=True):
+            draw_map(
+                ax, np.where(np.isnan(image), np.nan, np.searchsorted(codes, image)), grid, **scale
+            )
         patches = [Patch(facecolor=colour, edgecolor=GREY, linewidth=0.4) for colour in colours]
-        figure.legend(patches, labels, loc="outside right center", ncols=1 + len(labels) // 25)
-    else:
-        figure.colorbar(drawn, ax=axes, shrink=0.7, label=with_unit(band.name, band.unit))
-    return figure
+        rows = max(6, int(figure.get_figheight() * 4.5))
+        side_legend(axes[-1], patches, labels, ncols=min(4, math.ceil(len(labels) / rows)))
+        return
+    ends = colour_scale(images, style)
+    cmap = LinearSegmentedColormap.from_list(style.ramp, ends.colours)
+    for ax, image in zip(axes, images, strict=True):
+        drawn = draw_map(ax, image, grid, cmap=cmap, vmin=ends.low, vmax=ends.high)
+    bar = figure.colorbar(drawn, ax=axes, shrink=0.7, aspect=24)
+    bar.set_label(textwrap.fill(with_unit(band.name, band.unit), 44))
+    span = ends.high - ends.low
+    inner = [tick for tick in bar.get_ticks() if 0.1 < (tick - ends.low) / span < 0.9]
+    first, last = ends.ends
+    bar.set_ticks(
+        [ends.low, *inner, ends.high], labels=[first, *(f"{t:z.6g}" for t in inner), last]
+    )
 
 
 def draw_map(ax: Any, image: Array, grid: Grid, **scale: Any) -> Any:
@@ -111,11 +159,12 @@ def draw_map(ax: Any, image: Array, grid: Grid, **scale: Any) -> Any:
     )
 
 
-def draw_scale_bar(ax: Any, grid: Grid) -> None:
+def draw_scale_bar(ax: Any, grid: Grid, below_points: float = 7) -> None:
     across = grid.cell_size[0] * grid.width
     power = 10 ** math.floor(math.log10(across / 3))
     metres = max(step * power for step in (1, 2, 5) if step * power <= across / 3)
     label = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
-    below = {"transform": ax.transAxes, "clip_on": False, "color": "#26221c"}
-    ax.plot([0, metres / across], [-0.025, -0.025], linewidth=2, solid_capstyle="butt", **below)
-    ax.text(metres / across + 0.015, -0.025, label, va="center", fontsize=8, **below)
+    lowered = offset_copy(ax.transAxes, ax.figure, y=-below_points, units="points")
+    below = {"transform": lowered, "clip_on": False, "color": INK}
+    ax.plot([0, metres / across], [0, 0], linewidth=2, solid_capstyle="butt", **below)
+    ax.text(metres / across, 0, f"  {label}", va="center", fontsize=8, **below)

@@ -1,7 +1,7 @@
 """The report's sections on the fitted learners."""
 
-from ..mapping.verdict import title_of
 from ..models.ensemble import Ensemble
+from ..models.learners.registry import title_of
 from .importance import importance_blocks
 from .learning import learning_blocks
 from .page import Block, Section

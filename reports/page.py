@@ -1,15 +1,18 @@
 """The report: one HTML file of sections, each a list of paragraphs, tables and pictures."""
 
 import base64
+import datetime
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
 from ..core.templates import write_template
-from ..core.text import number
+
+_DIGITS, _MOST_DECIMALS = 3, 6
 
 
 @dataclass(frozen=True)
@@ -19,14 +22,54 @@ class Caution:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """The one sentence that a reader should take away."""
+
+    text: str
+    kind = "verdict"
+
+
+@dataclass(frozen=True)
 class DataTable:
+    """A column's numbers share their decimals, unless its rows are `unrelated` quantities.
+
+    `marked` is the row to set in bold.
+    """
+
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     caption: str = ""
+    marked: int | None = None
+    unrelated: bool = False
     kind = "table"
 
     def is_numeric(self, column: int) -> bool:
         return any(isinstance(row[column], Real) for row in self.rows)
+
+    @property
+    def texts(self) -> list[list[str]]:
+        groups = self.rows if self.unrelated else zip(*self.rows, strict=True)
+        texts = [_aligned(cells) for cells in groups]
+        return texts if self.unrelated else [list(row) for row in zip(*texts, strict=True)]
+
+
+def _aligned(cells: Sequence[Any]) -> list[str]:
+    """The largest number keeps three significant digits, and the others follow it."""
+    sizes = [abs(c) for c in cells if isinstance(c, Real) and math.isfinite(c) and c]
+    decimals = _DIGITS - 1 - math.floor(math.log10(max(sizes, default=100)))
+
+    def text(cell: Any) -> str:
+        if not isinstance(cell, Real):
+            return "" if cell is None else str(cell)
+        if not math.isfinite(cell):
+            return "–"
+        if isinstance(cell, Integral):
+            return f"{cell:,}"
+        if decimals > _MOST_DECIMALS:
+            return f"{cell:.2e}"
+        return f"{cell:z,.{max(decimals, 0)}f}".replace("-", "−")
+
+    return [text(cell) for cell in cells]
 
 
 @dataclass(frozen=True)
@@ -40,18 +83,28 @@ class Picture:
         return base64.b64encode(self.svg).decode("ascii")
 
 
-Block = str | Caution | DataTable | Picture
+Block = str | Caution | Verdict | DataTable | Picture
 
 
 @dataclass(frozen=True)
 class Section:
+    """`beside` stands next to the blocks, as a map does to its verdict."""
+
     title: str
     blocks: Sequence[Block]
+    beside: Picture | None = None
 
 
-def write_report(path: Path, title: str, sections: Iterable[Section]) -> None:
-    """Sections without blocks are left out."""
-    filled = [section for section in sections if section.blocks]
+def write_report(
+    path: Path, title: str, sections: Iterable[Section], credits: Sequence[str] = ()
+) -> None:
+    """Sections without blocks are left out. Figures, and tables with a caption, are numbered."""
     write_template(
-        "report.html", path, title=title, sections=filled, number=number, version=__version__
+        "report.html",
+        path,
+        title=title,
+        sections=[section for section in sections if section.blocks],
+        credits=credits,
+        date=datetime.date.today().isoformat(),
+        version=__version__,
     )

@@ -1,5 +1,6 @@
-"""Figures that judge predictions of an amount."""
+"""Figures that assess predictions of a continuous target."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -62,10 +63,9 @@ def residual_pairs(residuals: Mapping[str, Array]) -> Figure:
     """Each pair of learners' residuals, with their correlation."""
     names, values = list(residuals), np.array(list(residuals.values()))
     side = len(names) - 1
-    figure = Figure((min(9.5, 1.6 * side + 1.8),) * 2)
-    figure.subplots_adjust(
-        0.6 / figure.get_figwidth(), 0.55 / figure.get_figwidth(), 0.99, 0.99, 0.08, 0.08
-    )
+    inches = min(9.5, 1.6 * side + 1.9)
+    figure = Figure((inches, inches))
+    figure.subplots_adjust(0.9 / inches, 0.7 / inches, 0.98, 0.98, 0.1, 0.1)
     reach = 1.08 * np.abs(values).max() or 1
     with np.errstate(invalid="ignore"):
         correlation = np.corrcoef(values)
@@ -78,8 +78,8 @@ def residual_pairs(residuals: Mapping[str, Array]) -> Figure:
             )
             ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
             ax.locator_params(nbins=4)
-            ax.set(xlabel=names[column], ylabel=names[row])
-            ax.label_outer(remove_inner_ticks=True)
+            ax.set(xlabel=textwrap.fill(names[column], 20), ylabel=textwrap.fill(names[row], 20))
+            ax.label_outer()
     return figure
 
 

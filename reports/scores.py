@@ -1,12 +1,16 @@
 """The report's account of how well a model predicts held-out samples."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from ..core.arrays import Array
 from ..core.text import with_unit
-from ..mapping.verdict import title_of
+from ..mapping.fitting import Outcome
+from ..models.learners.registry import title_of
 from ..models.training import BASELINE, ENSEMBLE, Trained
+from ..models.validation.metrics import Scores, confusion
 from . import classes, regression
 from .page import Block, DataTable, Picture
 
@@ -25,9 +29,10 @@ SCORE_TITLES = {
     "auc": "AUC",
     "brier": "Brier score",
 }
-_AMOUNT_KEY = (
+_REGRESSION_KEY = (
     "R² is the share of the variation explained. RMSE and MAE are typical errors, and bias is the "
-    "mean of predicted minus measured. The baseline predicts the training samples' mean."
+    "mean of predicted minus measured. The RMSE on the map also allows for where no sample lies. "
+    "The baseline predicts the training samples' mean."
 )
 _CLASS_KEY = (
     "Kappa is 0 for chance and AUC 0.5; both are 1 for a perfect model. A lower Brier score means "
@@ -35,24 +40,38 @@ _CLASS_KEY = (
 )
 
 
-def score_blocks(trained: Trained) -> list[Block]:
+def score_blocks(outcome: Outcome) -> list[Block]:
+    trained = outcome.trained
     folds, response = trained.folds, trained.model.response
     shown = _rows_to_show(trained)
-    table = DataTable(
-        ["model", *(SCORE_TITLES[key] for key in trained.scores[BASELINE])],
-        [[title_of(row), *trained.scores[row].values()] for row in [*shown, BASELINE]],
-        _CLASS_KEY if response.labels else _AMOUNT_KEY,
-    )
     kept = "is the one that was scored" if folds.is_holdout else "was then fitted to all samples"
-    observed = trained.target.values[folds.held_out]
-    held_out = {row: trained.held_out[row][folds.held_out] for row in shown}
-    figures = _class_figures if response.labels else _amount_figures
-    return [
+    key = _CLASS_KEY if response.labels else _REGRESSION_KEY
+    blocks: list[Block] = [
         f"Scores come from {folds.method}. {folds.why} Samples in one cell or group were always "
         f"held out together. The saved model {kept}.",
-        table,
-        *figures(trained, observed, held_out),
+        _table(trained, trained.scores, f"Scores of held-out samples; the map is in bold. {key}"),
     ]
+    if trained.is_suspect[folds.held_out].any():
+        caption = "The same scores without the suspect values. They hold if those are errors."
+        blocks.append(_table(trained, trained.scores_without_suspects, caption))
+    if outcome.test_scores:
+        caption = "Scores of the independent test samples, which no model was trained on."
+        blocks.append(_table(trained, outcome.test_scores, caption))
+    observed = trained.target.values[folds.held_out]
+    held_out = {row: trained.held_out[row][folds.held_out] for row in shown}
+    figures = _class_figures if response.labels else _regression_figures
+    return [*blocks, *figures(trained, observed, held_out)]
+
+
+def _table(trained: Trained, scores: Mapping[str, Scores], caption: str) -> DataTable:
+    rows = [row for row in [*_rows_to_show(trained), BASELINE] if row in scores]
+    keys = [key for key in SCORE_TITLES if any(key in scores[row] for row in rows)]
+    return DataTable(
+        ["model", *(SCORE_TITLES[key] for key in keys)],
+        [[title_of(row), *(scores[row].get(key) for key in keys)] for row in rows],
+        caption,
+        marked=rows.index(trained.mapped) if trained.mapped in rows else 0,
+    )
 
 
 def _rows_to_show(trained: Trained) -> list[str]:
@@ -62,10 +81,10 @@ def _rows_to_show(trained: Trained) -> list[str]:
     return rows[:1] if same else rows
 
 
-def _amount_figures(
+def _regression_figures(
     trained: Trained, observed: Array, held_out: Mapping[str, Array]
 ) -> list[Block]:
-    label = with_unit(trained.model.response.name, trained.model.response.unit)
+    label = with_unit("value", trained.model.response.unit)
     titled = {title_of(row): values[:, 0] for row, values in held_out.items()}
     blocks: list[Block] = [
         Picture(
@@ -79,7 +98,7 @@ def _amount_figures(
         ),
     ]
     residuals = {
-        row: observed - values[:, 0] for row, values in held_out.items() if row != ENSEMBLE
+        title_of(row): observed - one[:, 0] for row, one in held_out.items() if row != ENSEMBLE
     }
     if len(residuals) > 1:
         caption = (
@@ -101,6 +120,7 @@ def _class_figures(trained: Trained, observed: Array, held_out: Mapping[str, Arr
         curves = {labels[code]: (observed == code, mapped[:, code]) for code in sorted(common)}
         subject = "each class against the rest"
     return [
+        _class_accuracies(confusion(observed, mapped.argmax(axis=1), len(labels)), labels),
         Picture(
             classes.confusion_matrix(observed, mapped, labels),
             "Confusion matrix of held-out samples, shaded by the share of each row.",
@@ -111,3 +131,15 @@ def _class_figures(trained: Trained, observed: Array, held_out: Mapping[str, Arr
             "Reliability. On the line, a probability of 0.8 comes true four times in five.",
         ),
     ]
+
+
+def _class_accuracies(counts: Array, labels: Sequence[str]) -> DataTable:
+    """`counts` is (observed, predicted)."""
+    with np.errstate(invalid="ignore"):
+        users, producers = (100 * counts.diagonal() / counts.sum(axis=axis) for axis in (0, 1))
+    return DataTable(
+        ["class", "samples", "user's accuracy (%)", "producer's accuracy (%)"],
+        list(zip(labels, counts.sum(axis=1).astype(int).tolist(), users, producers, strict=True)),
+        "User's accuracy is how often a mapped class is right. Producer's accuracy is how much of "
+        "a true class the map finds.",
+    )

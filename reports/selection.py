@@ -37,9 +37,9 @@ def _curve(diagnostics: State) -> Figure:
         np.array(diagnostics["errors"]),
         diagnostics["kept"],
     )
-    mean, doubt = errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(len(errors))
+    mean, error = errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(len(errors))
     figure, (ax,) = panels(size=(5.6, 3.2))
-    ax.fill_between(counts, mean - doubt, mean + doubt, color=GREEN, alpha=0.15, linewidth=0)
+    ax.fill_between(counts, mean - error, mean + error, color=GREEN, alpha=0.15, linewidth=0)
     ax.plot(counts, mean, "o-", color=GREEN, markersize=3.5)
     ax.plot(kept, mean[counts.index(kept)], "o", color=BROWN, markersize=9, label=f"{kept} kept")
     ax.set(xlabel="covariates", ylabel=diagnostics["measure"])

@@ -1,7 +1,7 @@
 """The report on a structural equation model."""
 
 from ..core.state import State
-from ..core.text import count
+from ..core.text import count, number
 from .page import Block, Caution, DataTable, Picture
 from .path_diagram import path_diagram
 
@@ -61,6 +61,7 @@ def _fit(diagnostics: State) -> Block:
         ["fit index", "value", "usually read as a good fit"],
         [[name, diagnostics["fit"][key], good] for key, (name, good) in _INDICES.items()],
         f"How well the paths reproduce the covariances, at {count(freedom, 'degree')} of freedom.",
+        unrelated=True,
     )
 
 
@@ -70,10 +71,16 @@ def _coefficients(diagnostics: State) -> DataTable:
         [
             [
                 f"{row['left']} {row['operator']} {row['right']}",
-                *(row[key] for key in ("estimate", "error", "p", "standardised")),
+                *(_shown(row[key]) for key in ("estimate", "error")),
+                *(row[key] for key in ("p", "standardised")),
             ]
             for row in diagnostics["coefficients"]
         ],
         "~ is a regression, =~ a loading, and ~~ a variance or covariance. The p-values assume "
         "independent samples and a structure chosen in advance, so they are too small otherwise.",
     )
+
+
+def _shown(value: float | None) -> str:
+    """Each path has its own unit, so the rows cannot share their decimals."""
+    return "" if value is None else number(value)

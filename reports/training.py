@@ -1,103 +1,102 @@
 """The report on a training run."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
-from ..core.crs import parse_crs
+from ..core.arrays import Array
+from ..core.band import Band
 from ..core.feedback import Feedback
 from ..core.text import count, number, tally
 from ..mapping.fitting import Outcome
+from ..mapping.names import display_name
+from ..mapping.summary import summarise
 from ..mapping.training_data import TrainingData
-from ..mapping.verdict import cautions, title_of, verdict
+from ..rasters.area import describe_grid
 from .learners import learner_sections
-from .page import Block, Caution, DataTable, Section
+from .methods import methods_section
+from .page import Block, Caution, DataTable, Section, Verdict, write_report
 from .scores import score_blocks
 from .uncertainty import uncertainty_blocks
 
 
-def training_sections(
-    outcome: Outcome,
-    feedback: Feedback,
-    maps: Sequence[Section] = (),
-    later: Sequence[Section] = (),
-) -> list[Section]:
-    """`maps` come right after the summary, and `later` after the scores."""
-    data, trained = outcome.data, outcome.trained
+def write_training_report(path: Path, outcome: Outcome, feedback: Feedback) -> None:
     sections = [
-        Section("Summary", [*map(Caution, cautions(trained)), verdict(trained)]),
-        *maps,
+        Section("Summary", summary_blocks(outcome)),
+        *validation_sections(outcome, feedback),
+        *background_sections(outcome, feedback),
+        methods_section([outcome]),
     ]
-    sections.append(Section("How good the model is", score_blocks(trained)))
+    title = f"Model of {display_name(outcome.trained.model.response)}"
+    write_report(path, title, sections, outcome.data.stack.credits)
+
+
+def summary_blocks(
+    outcome: Outcome, findings: Sequence[str] = (), cautions: Sequence[str] = ()
+) -> list[Block]:
+    """`findings` and `cautions` are about the map, if there is one."""
+    summary = summarise(outcome)
+    return [
+        *([Caution(summary.suspects)] if summary.suspects else []),
+        Verdict(summary.accuracy),
+        *summary.evidence,
+        *findings,
+        *map(Caution, [*summary.cautions, *cautions]),
+    ]
+
+
+def validation_sections(outcome: Outcome, feedback: Feedback) -> list[Section]:
+    scores = Section("How good the model is", score_blocks(outcome))
     feedback.check()
-    sections.append(Section("The errors", uncertainty_blocks(trained)))
-    feedback.check()
-    sections += [*later, *learner_sections(trained.model.ensemble)]
+    return [scores, Section("The errors", uncertainty_blocks(outcome.trained))]
+
+
+def background_sections(outcome: Outcome, feedback: Feedback) -> list[Section]:
+    learners = learner_sections(outcome.trained.model.ensemble)
     feedback.check()
     return [
-        *sections,
+        *learners,
         Section("What went in", _inputs(outcome)),
-        Section("What was left out", _left_out(data)),
+        Section("What was left out", _left_out(outcome.data)),
     ]
 
 
 def _inputs(outcome: Outcome) -> list[Block]:
-    data, trained = outcome.data, outcome.trained
-    grid, response, plan = data.stack.grid, trained.model.response, trained.plan
-    crs = parse_crs(grid.crs).name if grid.crs else "no CRS"
-    width, height = grid.cell_size
+    data, response = outcome.data, outcome.trained.model.response
     values = data.target.values
     if data.labels:
         sizes = zip(data.labels, np.bincount(values).tolist(), strict=True)
-        spread = "Its classes are " + ", ".join(f"{label} ({size:,})" for label, size in sizes)
+        held = "Its classes are " + ", ".join(f"{label} ({size:,})" for label, size in sizes)
     else:
         low, middle, high = map(number, np.percentile(values, [0, 50, 100]))
-        spread = (
+        held = (
             f"It runs from {low} to {high} {response.unit}".strip() + f", with a median of {middle}"
         )
-    scale = ", on the log scale" if response.log else ""
-    return [
+    blocks: list[Block] = [
         f"{count(len(values), 'sample')} of '{response.name}' from "
-        f"'{data.observations.table.name}'. {spread}.",
-        f"The grid has {grid.width:,} × {grid.height:,} cells of {number(width)} × "
-        f"{number(height)} m ({crs}). The recipe is '{plan.recipe.title}'{scale}, with seed "
-        f"{trained.model.record['seed']}.",
-        DataTable(
-            ["covariate", "layer", "taken as", "lowest", "highest", "unit"],
-            [
-                [
-                    covariate.band.name,
-                    ", ".join(dict.fromkeys(layer.name for layer, _ in covariate.parts)),
-                    count(len(np.unique(column)), "class", "classes")
-                    if covariate.band.categorical
-                    else "continuous",
-                    *(
-                        [None] * 2
-                        if covariate.band.categorical
-                        else [float(column.min()), float(column.max())]
-                    ),
-                    covariate.band.unit,
-                ]
-                for covariate, column in zip(
-                    data.stack.covariates, data.cells.values.T, strict=True
-                )
-            ],
-            "The covariates, with their range at the samples.",
-        ),
-        DataTable(
-            ["learner", "settings"],
-            [
-                [
-                    title_of(name),
-                    ", ".join(
-                        f"{key} {value}" for key, value in one.items() if value not in (None, "")
-                    ),
-                ]
-                for name, one in plan.settings.items()
-            ],
-            "Settings before any tuning.",
-        ),
+        f"'{data.observations.table.name}'. {held}.",
+        describe_grid(data.stack.grid),
     ]
+    rows = [
+        [
+            covariate.band.name,
+            ", ".join(dict.fromkeys(layer.name for layer, _ in covariate.parts)),
+            *_kind_and_range(covariate.band, column),
+            covariate.band.unit,
+        ]
+        for covariate, column in zip(data.stack.covariates, data.cells.values.T, strict=True)
+    ]
+    header = ["covariate", "layer", "taken as", "lowest", "highest", "unit"]
+    caption = "The covariates, with their range at the samples."
+    return [*blocks, DataTable(header, rows, caption, unrelated=True)] if rows else blocks
+
+
+def _kind_and_range(band: Band, values: Array) -> list[object]:
+    if band.categorical:
+        return [count(len(np.unique(values)), "class", "classes"), None, None]
+    kind = "an angle" if band.direction == "angle" else "continuous"
+    return [kind, float(values.min()), float(values.max())]
 
 
 def _left_out(data: TrainingData) -> list[Block]:

@@ -22,7 +22,8 @@ def tuning_blocks(title: str, diagnostics: State) -> list[Block]:
     first, best = trials[0], trials[diagnostics["best"]]
     stopped = sum(trial["stopped"] for trial in trials)
     rows = [
-        [name, *(_shown(t["settings"][name]) for t in (first, best))] for name in best["settings"]
+        [name.replace("_", " "), *(_shown(t["settings"][name]) for t in (first, best))]
+        for name in best["settings"]
     ]
     return [
         f"{title}: {count(len(trials), 'trial')}, of which {stopped:,} stopped early as hopeless. "
@@ -80,7 +81,7 @@ def _search(diagnostics: State) -> Figure:
     for place, ax in enumerate(axes):
         ax.set_ylabel("" if place % 4 else diagnostics["measure"])
         ax.tick_params(labelleft=not place % 4)
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
+    axes[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize=8)
     return figure
 
 

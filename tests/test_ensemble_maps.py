@@ -14,7 +14,7 @@ from support.files import NORTH, WEST, read_bands, write_raster
 from scorpan import jobs
 from scorpan.core.errors import ScorpanError
 from scorpan.core.run import Run
-from scorpan.jobs.ensemble import write_ensemble
+from scorpan.mapping.disagreement import write_ensemble
 from scorpan.rasters import quantiles
 from scorpan.rasters.stack import open_stack
 from scorpan.reports.ensemble import ensemble_blocks

@@ -9,7 +9,7 @@ import scorpan
 
 ROOT = Path(scorpan.__file__).resolve().parent
 TOP_DOWN = (
-    *("__init__", "plugin", "ui", "algorithms", "jobs", "estimators", "api", "reports", "mapping"),
+    *("__init__", "plugin", "ui", "algorithms", "estimators", "api", "jobs", "reports", "mapping"),
     *("samples", "sources", "covariates", "models", "rasters", "tables", "dependencies", "core"),
 )
 WITH_QGIS = ("plugin", "ui", "algorithms")

@@ -27,10 +27,10 @@ def scale(raster):
     return [float(value) for value in re.findall(r'classificationM..="([^"]+)"', style)]
 
 
-def test_the_sample_data_is_mapped_as_an_amount_and_then_as_classes(tmp_path):
+def test_the_sample_data_is_mapped_as_a_quantity_and_then_as_classes(tmp_path):
     result = jobs.mapsoil(**MEUSE, target="om", unit="%", output=tmp_path)
     shared = {"prediction", "applicability", "members"}
-    assert maps_in(tmp_path) == shared | {"interval", "shap", "dominant"}
+    assert maps_in(tmp_path) == shared | {"interval", "sd", "shap", "dominant"}
     assert all(path.with_suffix(".qml").exists() for path in tmp_path.glob("*.tif"))
     assert pd.read_csv(result["metrics"], index_col="learner").r2["ensemble"] > 0.45
     assert pd.read_csv(result["rejected"]).reason.tolist() == ["empty target"] * 2
@@ -48,7 +48,7 @@ def test_the_sample_data_is_mapped_as_an_amount_and_then_as_classes(tmp_path):
 
     (tmp_path / "notes.txt").write_text("mine")
     result = jobs.mapsoil(**MEUSE, target="lime", explain=False, output=tmp_path)
-    assert maps_in(tmp_path) == shared | {"probability"}
+    assert maps_in(tmp_path) == shared | {"probability", "confidence"}
     assert list(read_bands(result["probability"])) == ["absent", "present"]
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
@@ -120,18 +120,24 @@ def run(scene, fields, **options):
 def test_more_targets_share_folds_a_scale_and_a_report(scene, monkeypatch):
     from scorpan.mapping import fitting
 
-    folds, train_model = [], fitting.train_model
+    folds, train_parts = [], fitting.train_parts
 
-    def watched(cells, target, plan, own, run):
+    def watched(cells, targets, plans, own, *more):
         folds.append(dict(zip(map(tuple, cells.xy), own.fold, strict=True)))
-        return train_model(cells, target, plan, own, run)
+        return train_parts(cells, targets, plans, own, *more)
 
-    monkeypatch.setattr(fitting, "train_model", watched)
+    monkeypatch.setattr(fitting, "train_parts", watched)
     top = scene.fields["carbon"]
     result = run(scene, {"c_0_5": top, "c 5/15": np.where(np.arange(50) < 8, np.nan, top / 2)})
     assert len(folds[1]) == 42
     assert folds[1].items() <= folds[0].items()
-    assert sorted(os.listdir(result["output"])) == ["c 5_15", "c_0_5", "metrics.csv", "report.html"]
+    assert sorted(os.listdir(result["output"])) == [
+        "c 5_15",
+        "c_0_5",
+        "metrics.csv",
+        "report.html",
+        "run.json",
+    ]
     upper, lower = (files["prediction"] for files in result["targets"].values())
     assert scale(upper) == scale(lower)
     assert pd.read_csv(result["metrics"]).target.unique().tolist() == ["c_0_5", "c 5/15"]
@@ -162,4 +168,4 @@ def test_a_unit_stays_with_its_property_and_an_earlier_single_map_goes(scene):
     units = [load_model(own["model"]).response.unit for own in result["targets"].values()]
     assert units == ["g/kg", "g/kg", ""]
     files = [path.name for path in result["output"].iterdir() if path.is_file()]
-    assert sorted(files) == ["metrics.csv", "report.html"]
+    assert sorted(files) == ["metrics.csv", "report.html", "run.json"]

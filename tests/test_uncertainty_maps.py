@@ -7,10 +7,13 @@ from support.scene import make_scene
 
 from scorpan import jobs
 from scorpan.core.errors import ScorpanError
+from scorpan.core.feedback import LOGGED
 from scorpan.core.run import Run
-from scorpan.jobs.predict import write_maps
 from scorpan.mapping.choices import Choices
-from scorpan.mapping.fitting import train_targets
+from scorpan.mapping.fitting import fit_targets
+from scorpan.mapping.formats import map_formats
+from scorpan.mapping.maps import MapOptions, make_maps
+from scorpan.mapping.survey import open_survey
 from scorpan.models.storage.modelfile import save_model
 from scorpan.rasters.stack import open_stack
 from scorpan.reports.uncertainty import uncertainty_blocks, uncertainty_map_blocks
@@ -21,11 +24,9 @@ MAPS = ("output", "interval", "exceedance", "applicability")
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
     scene = make_scene(tmp_path_factory.mktemp("scene"))
-    with open_stack(scene.covariates, categorical="rock") as stack:
-        choices = Choices("best", trees=30)
-        (outcome,) = train_targets(
-            scene.samples, ["carbon"], "auto", stack, choices, Run(threads=1)
-        )
+    choices = Choices("best", trees=30, categorical="rock")
+    with open_survey(scene.samples, ["carbon"], scene.covariates, choices, LOGGED) as survey:
+        outcome = fit_targets(survey, choices, Run(threads=1))["carbon"]
     scene.trained, scene.model = outcome.trained, scene.folder / "model.scorpan"
     save_model(scene.trained.model, scene.model)
     return scene
@@ -88,7 +89,9 @@ def test_the_report_states_the_coverage_and_the_share_inside(scene, tmp_path):
     assert f"held {coverage:.0%}" in uncertainty_blocks(scene.trained)[0]
     model = scene.trained.model
     with open_stack(scene.covariates, bands=model.bands) as stack:
-        paths = {name: tmp_path / f"{name}.tif" for name in ("output", "interval", "applicability")}
-        blocks = uncertainty_map_blocks(write_maps(model, stack, paths, Run(threads=1)))
-    share = read_bands(paths["applicability"])["inside"].mean()
+        formats = map_formats(model, 0.9, None)
+        outputs = {name: one.at(tmp_path / f"{name}.tif") for name, one in formats.items()}
+        make_maps(model, stack, outputs, MapOptions(), Run(threads=1))
+    blocks = uncertainty_map_blocks({**outputs, "output": outputs["prediction"]})
+    share = read_bands(tmp_path / "applicability.tif")["inside"].mean()
     assert f"apply to {share:.0%}" in blocks[-1].caption

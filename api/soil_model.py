@@ -1,0 +1,267 @@
+"""The model that `scorpan.fit` and `scorpan.load` return."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from .. import jobs
+from ..core.errors import ScorpanError
+from ..core.feedback import LOGGED, Feedback
+from ..core.grid import Grid
+from ..core.run import Run
+from ..core.staging import PathLike, Staging
+from ..mapping.applying import Extent, open_for_model
+from ..mapping.choices import Choices
+from ..mapping.explaining import ShapOptions, make_shap_maps, shap_formats
+from ..mapping.fitting import Outcome
+from ..mapping.formats import MapFormat, map_formats
+from ..mapping.maps import MapOptions, make_maps
+from ..mapping.names import display_name
+from ..mapping.score_tables import predictions_table
+from ..mapping.summary import summarise
+from ..models.model import Model
+from ..models.storage.modelfile import save_model
+from ..rasters.sinks import ArrayOutput
+from ..rasters.source import MaskLike, Names, Source
+from .inputs import as_layers, as_mask
+from .labelled_arrays import as_dataset, import_xarray
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_MOST_BYTES_IN_MEMORY = 4 * 2**30
+_FILES = {
+    "predict": (
+        "probability",
+        "confidence",
+        "interval",
+        "sd",
+        "exceedance",
+        "members",
+        "applicability",
+    ),
+    "explain": ("dominant", "importance", "report"),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SoilModel:
+    """A validated model of one soil property.
+
+    Attributes
+    ----------
+    summary : str
+        The scores in words. Empty for a model that was loaded.
+    held_out : DataFrame or None
+        The samples with their fold, each learner's held-out prediction, the covariates' values
+        and `suspect`. None for a model that was loaded.
+    """
+
+    _model: Model
+    _layers: Sequence[Source] = ()
+    _mask: MaskLike = None
+    summary: str = ""
+    held_out: pd.DataFrame | None = field(default=None)
+
+    @classmethod
+    def fitted(cls, outcome: Outcome, choices: Choices) -> "SoilModel":
+        table = predictions_table(outcome, choices.fold_field)
+        held_out = table.with_columns({"suspect": outcome.trained.is_suspect}).frame
+        return cls(outcome.trained.model, (), choices.mask, str(summarise(outcome)), held_out)
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Like the tools' METRICS, indexed by learner. Errors are in the target's unit."""
+        scores = pd.DataFrame.from_dict(self._model.record.get("scores", {}), orient="index")
+        return scores.rename_axis("learner")
+
+    @property
+    def target(self) -> str:
+        return self._model.response.name
+
+    @property
+    def covariates(self) -> list[str]:
+        """The names by which `predict` and `explain` find their layers."""
+        return [band.name for band in self._model.bands]
+
+    @property
+    def classes(self) -> list[str]:
+        """In the order of their numbers in the map, from 1. Empty for a continuous target."""
+        return list(self._model.response.labels)
+
+    def predict(
+        self,
+        covariates: Any = None,
+        *,
+        mask: Any = None,
+        extent: Extent | None = None,
+        level: float = 0.9,
+        threshold: float | None = None,
+        scenario: Names = None,
+        output: PathLike | None = None,
+        threads: int = 0,
+        feedback: Feedback = LOGGED,
+        **files: PathLike,
+    ) -> "xr.Dataset | dict[str, Path]":
+        """Map the model.
+
+        Parameters
+        ----------
+        covariates : as for `fit`
+            Matched to the model by name, so their order and any extra ones do not matter.
+        mask : path, GeoDataFrame or DataArray, optional
+            The area to map; by default the one given to `fit`.
+        extent : (west, south, east, north), optional
+            In the map's CRS, or followed by its own.
+        level : float
+            The share of true values that lie between `lower` and `upper`.
+        threshold : float, optional
+            In the target's unit. Adds `exceedance`, the probability of a value above it.
+        scenario : names, optional
+            Covariates that are meant to differ from those of the training.
+        output : path, optional
+            Write the prediction to this GeoTIFF, tile by tile, and hold no map in memory.
+        **files : paths
+            With `output`, further maps as in the tool `predict`, such as `interval="i.tif"`.
+
+        Returns
+        -------
+        xarray.Dataset, or with `output` the paths written
+            `prediction`, `dissimilarity` and `inside` (the area of applicability). For a continuous
+            target `lower`, `upper`, `width` and `sd`; for classes `probability` (by class),
+            `second_class` and `entropy`.
+        """
+        layers, mask = self._inputs(covariates, mask, "predict", output, files)
+        if output is not None:
+            return jobs.predict(
+                model=self._model,
+                covariates=layers,
+                mask=mask,
+                extent=extent,
+                level=level,
+                threshold=threshold,
+                scenario=scenario,
+                **{"output": output, "threads": threads, "feedback": feedback, **files},
+            )
+        options, formats = MapOptions(level, threshold), map_formats(self._model, level, threshold)
+        del formats["members"]
+        with open_for_model(self._model, layers, mask, feedback, extent, scenario) as stack:
+            outputs = _in_memory(formats, stack.grid)
+            make_maps(self._model, stack, outputs, options, Run(0, threads, feedback))
+        by_class = outputs.pop("probability", None)
+        images = {
+            band.name: (band, image)
+            for one in outputs.values()
+            for band, image in zip(one.bands, one.values, strict=True)
+        }
+        stacks = {}
+        if by_class:
+            del images["probability"]
+            images = {"prediction": images.pop("class"), **images}
+            stacks["probability"] = ("class", self.classes, by_class.values)
+        stated = {"level": level} | ({} if threshold is None else {"threshold": threshold})
+        return as_dataset(stack.grid, images, stacks, target=self.target, **stated)
+
+    def explain(
+        self,
+        covariates: Any = None,
+        *,
+        mask: Any = None,
+        learner: str | None = None,
+        class_: str | None = None,
+        max_cells: int = ShapOptions.max_cells,
+        scenario: Names = None,
+        output: PathLike | None = None,
+        threads: int = 0,
+        feedback: Feedback = LOGGED,
+        **files: PathLike,
+    ) -> "xr.Dataset | dict[str, Path]":
+        """Map each covariate's part in the prediction, as SHAP values.
+
+        Parameters
+        ----------
+        covariates, mask, scenario : as for `predict`
+        learner : str, optional
+            One member to explain in place of the map.
+        class_ : str, optional
+            The class whose probability to explain; by default the second of two, else each
+            cell's predicted class.
+        max_cells : int
+            Past it, every n-th row and column is explained. 0 explains all.
+        output : path, optional
+            Write the values to this GeoTIFF, tile by tile.
+        **files : paths
+            With `output`: `dominant`, `importance` and `report`, as in the tool `explain`.
+
+        Returns
+        -------
+        xarray.Dataset, or with `output` the paths written
+            A variable per covariate, `location` if the model uses it, `baseline` and `adjustment`.
+            They add up to the prediction, in its unit; under a log transform, to its log.
+        """
+        layers, mask = self._inputs(covariates, mask, "explain", output, files)
+        if output is not None:
+            return jobs.explain(
+                model=self._model,
+                covariates=layers,
+                mask=mask,
+                scenario=scenario,
+                learner=learner,
+                class_=class_,
+                max_cells=max_cells,
+                **{"shap": output, "threads": threads, "feedback": feedback, **files},
+            )
+        options = ShapOptions(learner, class_, max_cells)
+        formats = {"shap": shap_formats(self._model, options)["shap"]}
+        with open_for_model(self._model, layers, mask, feedback, scenario=scenario) as stack:
+            outputs = _in_memory(formats, None if max_cells else stack.grid)
+            maps = make_shap_maps(self._model, stack, outputs, options, Run(0, threads, feedback))
+        shap = outputs["shap"]
+        images = {b.name: (b, image) for b, image in zip(shap.bands, shap.values, strict=True)}
+        return as_dataset(maps.grid, images, {}, target=self.target, explains=maps.subject)
+
+    def save(self, path: PathLike) -> None:
+        """Write a `.scorpan` file. It holds no code, so a scikit-learn member cannot be saved."""
+        _require_path(path)
+        with Staging([path]) as staging:
+            save_model(self._model, staging[path])
+
+    def _inputs(
+        self, covariates: Any, mask: Any, tool: str, output: Any, files: Mapping[str, Any]
+    ) -> tuple[Sequence[Source], MaskLike]:
+        for name in files:
+            if name not in _FILES[tool]:
+                raise ScorpanError(f"{tool} has no parameter '{name}'.")
+            if output is None:
+                raise ScorpanError(f"'{name}' names a file to write; give `output` as well.")
+        for path in (output, *files.values()) if output is not None else ():
+            _require_path(path)
+        return as_layers(covariates) or self._layers, self._mask if mask is None else as_mask(mask)
+
+    def __repr__(self) -> str:
+        name, members = display_name(self._model.response), ", ".join(self._model.ensemble.members)
+        return f"<SoilModel of {name}: {members} on {len(self.covariates)} covariates>"
+
+
+def _require_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise ScorpanError(f"An object of the type {type(path).__name__} is no file's path.")
+
+
+def _in_memory(formats: Mapping[str, MapFormat], grid: Grid | None) -> dict[str, ArrayOutput]:
+    import_xarray()
+    size = (
+        4
+        * sum(len(one.bands) for one in formats.values())
+        * (grid.width * grid.height if grid else 0)
+    )
+    if size > _MOST_BYTES_IN_MEMORY:
+        raise ScorpanError(
+            f"The maps would take {size / 2**30:,.0f} GB of memory; give `output` to write them "
+            "to files tile by tile."
+        )
+    return {name: ArrayOutput(one.bands) for name, one in formats.items()}

@@ -1,0 +1,81 @@
+"""The bands and the style of each map that a model can give."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..core.band import Band
+from ..models.model import Model
+from ..rasters.styles import Style, style_for
+from ..rasters.writer import RasterOutput
+from .names import display_name, map_title
+
+_UNCERTAINTY = Style("uncertainty")
+_VEIL = replace(_UNCERTAINTY, band=2, colours=("#d9d9d9d0", "#ffffff00"))
+_PROBABILITY = Style("probability", limits=(0, 1))
+
+
+@dataclass(frozen=True)
+class MapFormat:
+    bands: Sequence[Band]
+    style: Style = field(default_factory=Style)
+    dtype: str = "float32"
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    def at(self, path: Path) -> RasterOutput:
+        return RasterOutput(path, self.bands, self.style, self.dtype, tags=self.tags)
+
+
+def map_formats(model: Model, level: float, threshold: float | None) -> dict[str, MapFormat]:
+    """Every map that applies to the model, by name."""
+    title = map_title(model)
+    own = _of_classes(model) if model.response.labels else _of_values(model, level, threshold)
+    inside = Band("inside", categorical=True, labels={0: "outside", 1: "inside"})
+    own["applicability"] = MapFormat([Band("dissimilarity"), inside], _VEIL)
+    return {
+        name: replace(one, style=replace(one.style, title=one.style.title or title))
+        for name, one in own.items()
+    }
+
+
+def _of_values(model: Model, level: float, threshold: float | None) -> dict[str, MapFormat]:
+    response, members = model.response, model.ensemble.members
+    unit, style = response.unit, style_for(f"{response.name} {response.title}", response.unit)
+    formats = {
+        "prediction": MapFormat([Band("prediction", unit)], style),
+        "interval": MapFormat(
+            [Band(end, unit) for end in ("lower", "upper", "width")],
+            replace(style, band=3, scale_bands=(1, 2), bands={3: _UNCERTAINTY}),
+            tags={"LEVEL": f"{level:.15g}"},
+        ),
+        "sd": MapFormat([Band("sd", unit)], _UNCERTAINTY),
+        "members": MapFormat(
+            [Band(member, unit) for member in members],
+            replace(style, scale_bands=range(1, len(members) + 1)),
+        ),
+    }
+    if threshold is not None:
+        title = f"{display_name(response)} > {threshold:g} {unit}".strip()
+        formats["exceedance"] = MapFormat(
+            [Band("exceedance")],
+            replace(_PROBABILITY, title=title),
+            tags={"THRESHOLD": f"{threshold:.15g}"},
+        )
+    return formats
+
+
+def _of_classes(model: Model) -> dict[str, MapFormat]:
+    labels, members = model.response.labels, list(model.ensemble.members)
+    numbered = dict(enumerate(labels, 1))
+    if len(labels) > 2:
+        members = [f"{member}_{label}" for member in members for label in labels]
+    second = Band("second_class", categorical=True, labels=numbered)
+    return {
+        "prediction": MapFormat([Band("class", categorical=True, labels=numbered)], dtype="uint8"),
+        "probability": MapFormat(
+            [Band(label) for label in labels],
+            Style("probability", band=2 if len(labels) == 2 else 1, limits=(0, 1)),
+        ),
+        "confidence": MapFormat([Band("probability"), second, Band("entropy")], _PROBABILITY),
+        "members": MapFormat([Band(member) for member in members], _PROBABILITY),
+    }

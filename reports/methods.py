@@ -1,0 +1,138 @@
+"""The report's methods, as a paragraph that could go into a paper, with its references."""
+
+from collections.abc import Sequence
+
+from ..core.crs import parse_crs
+from ..core.runs import library_versions
+from ..core.text import count, number
+from ..mapping.fitting import Outcome
+from ..mapping.names import display_name
+from ..models.learners.registry import title_of
+from ..models.plan import Plan
+from .page import Section
+
+_REFERENCES = {
+    "Beucher et al. 2022": "Beucher, A. et al. (2022). "
+    "Interpretation of convolutional neural networks for acid sulfate soil classification. "
+    "Frontiers in Environmental Science 9, 809995.",
+    "Breiman 2001": "Breiman, L. (2001). Random forests. Machine Learning 45, 5–32.",
+    "Geurts et al. 2006": "Geurts, P., Ernst, D. & Wehenkel, L. (2006). Extremely randomized "
+    "trees. Machine Learning 63, 3–42.",
+    "Linnenbrink et al. 2024": "Linnenbrink, J., Milà, C., Ludwig, M. & Meyer, H. (2024). "
+    "kNNDM CV: k-fold nearest-neighbour distance matching cross-validation for map accuracy "
+    "estimation. Geoscientific Model Development 17, 5897–5912.",
+    "Lundberg & Lee 2017": "Lundberg, S. M. & Lee, S.-I. (2017). A unified approach to "
+    "interpreting model predictions. Advances in Neural Information Processing Systems 30.",
+    "Meyer & Pebesma 2021": "Meyer, H. & Pebesma, E. (2021). Predicting into unknown space? "
+    "Estimating the area of applicability of spatial prediction models. Methods in Ecology and "
+    "Evolution 12, 1620–1633.",
+    "Pittman & Hu 2025": "Pittman, R. & Hu, B. (2025). Enhanced prediction of soil carbon via "
+    "encoder-decoder neural networks for a boreal study area in northern Ontario. Sensors 25(8), "
+    "2583.",
+    "Rasmussen & Williams 2006": "Rasmussen, C. E. & Williams, C. K. I. (2006). Gaussian "
+    "Processes for Machine Learning. MIT Press.",
+}
+_SOURCES = {
+    "rf": "Breiman 2001",
+    "extra_trees": "Geurts et al. 2006",
+    "kriged_trees": "Geurts et al. 2006",
+    "gp": "Rasmussen & Williams 2006",
+}
+_SETTINGS = {
+    "trees": "{:,} trees",
+    "epochs": "up to {:,} epochs",
+    "patch_size": "patches of {0} × {0} cells",
+}
+_SUSPECTS = {
+    "confine": "drawn in to the range that the other samples support",
+    "trust": "kept as they were",
+    "drop": "left out of the fit",
+}
+
+
+def methods_section(outcomes: Sequence[Outcome], explained: bool = False) -> Section:
+    """The targets share their recipe, grid and folds."""
+    first = outcomes[0]
+    sentences = [_data(outcomes), _models(first), _validation(first), _suspects(outcomes)]
+    if not all(outcome.data.labels for outcome in outcomes):
+        sentences.append(
+            "Prediction intervals were calibrated on the held-out errors, and widen where the "
+            "samples say less about a cell."
+        )
+    if first.data.stack.bands:
+        sentences.append("The area of applicability follows Meyer & Pebesma 2021.")
+    if explained:
+        sentences.append(
+            "Predictions were attributed to the covariates by SHAP (Lundberg & Lee 2017)."
+        )
+    versions = library_versions()
+    libraries = ", ".join(f"{name} {one}" for name, one in versions.items() if name != "scorpan")
+    seed = first.trained.model.record["seed"]
+    sentences.append(
+        f"The software was Scorpan {versions['scorpan']} ({libraries}), with seed {seed}."
+    )
+    paragraph = " ".join(filter(None, sentences))
+    return Section(
+        "Methods", [paragraph, *(t for key, t in _REFERENCES.items() if key in paragraph)]
+    )
+
+
+def _data(outcomes: Sequence[Outcome]) -> str:
+    stack = outcomes[0].data.stack
+    targets = "; ".join(
+        f"{display_name(one.trained.model.response)} ({count(len(one.data.used), 'sample')})"
+        for one in outcomes
+    )
+    width, height = map(number, stack.grid.cell_size)
+    crs = f" in {parse_crs(stack.grid.crs).name}" if stack.grid.crs else ""
+    basis = count(len(stack.bands), "covariate") if stack.bands else "the samples' locations alone"
+    return f"We mapped {targets} from {basis}, on cells of {width} × {height} m{crs}."
+
+
+def _models(outcome: Outcome) -> str:
+    model, plan = outcome.trained.model, outcome.trained.plan
+    members = [_member(name, plan) for name in model.ensemble.mapped]
+    said = "The map is " + (
+        f"the mean of {len(members)} models: {'; '.join(members)}"
+        if len(members) > 1
+        else f"the prediction of one model: {members[0]}"
+    )
+    said += ", fitted to the logarithm of the target" if model.response.log else ""
+    said += f", following {plan.recipe.title}." if plan.recipe.title in _REFERENCES else "."
+    if plan.recipe.select:
+        kept = count(len(model.ensemble.covariates), "covariate")
+        said += f" Recursive feature elimination kept {kept}."
+    if plan.recipe.trials:
+        trials = count(plan.recipe.trials, "trial")
+        said += f" Settings were tuned by Bayesian optimisation in {trials}."
+    if model.other_parts:
+        said += " The parts of the whole were scaled to sum to 100 in every cell."
+    return said
+
+
+def _member(name: str, plan: Plan) -> str:
+    settings = {} if plan.recipe.trials else plan.settings[name]
+    details = [text.format(settings[key]) for key, text in _SETTINGS.items() if settings.get(key)]
+    details += [_SOURCES[name]] if name in _SOURCES else []
+    return f"{title_of(name)} ({'; '.join(details)})" if details else title_of(name)
+
+
+def _validation(outcome: Outcome) -> str:
+    folds = outcome.trained.folds
+    said = f"Accuracy was estimated with {folds.method}"
+    if folds.map_distances is not None:
+        said += ", chosen by nearest-neighbour distance matching (Linnenbrink et al. 2024)"
+    said += "; all that is learned from the samples was learned anew without those held out."
+    if test := outcome.test_scores.get(outcome.trained.mapped):
+        said += f" The map was also tested on {count(int(test['n']), 'independent sample')}."
+    return said
+
+
+def _suspects(outcomes: Sequence[Outcome]) -> str:
+    if not (found := sum(int(outcome.trained.is_suspect.sum()) for outcome in outcomes)):
+        return ""
+    treated = _SUSPECTS[outcomes[0].trained.plan.recipe.outliers]
+    return (
+        f"Values that neither neighbours nor covariates explain ({found:,}) were {treated}; the "
+        "scores include them."
+    )
