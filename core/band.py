@@ -1,6 +1,6 @@
 """What is known about one raster band, be it a covariate or a result."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
@@ -22,7 +22,8 @@ class Band:
     `codes` are the class codes in the file, where float32 would merge them. The band's values, and
     the keys of `labels`, then count through them from 1, with 0 for any other code.
     `angle_unit` is what an angle is stored in: `degrees`, `radians`, or empty if not yet known.
-    `value_range` is the lowest and highest value seen, against which fill values are judged.
+    `fills` are stored values that stand for nodata although the file does not say so. Any other
+    such value must lie far from `value_range`, the lowest and highest value that was seen.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Band:
     credit: str = field(default="", compare=False)
     codes: tuple[int, ...] = ()
     angle_unit: str = field(default="", compare=False)
+    fills: tuple[float, ...] = field(default=(), compare=False)
     value_range: tuple[float, float] | None = field(default=None, compare=False)
 
     def encode(self, stored: Array) -> Array:
@@ -49,6 +51,17 @@ class Band:
         if not self.codes:
             return values
         return np.array([np.nan, *self.codes])[np.nan_to_num(values).astype(np.int64)]
+
+    @property
+    def labels_by_code(self) -> dict[int, str]:
+        """The labels by the file's class codes."""
+        if not self.codes:
+            return self.labels
+        return {code: self.labels.get(at, str(code)) for at, code in enumerate(self.codes, 1)}
+
+    def as_stored(self) -> "Band":
+        """The band of a file that holds the decoded values."""
+        return replace(self, labels=self.labels_by_code, codes=())
 
     def state(self) -> State:
         return asdict(self)
@@ -72,5 +85,6 @@ class Band:
             credit=str(state.get("credit", "")),
             codes=codes,
             angle_unit=angle_unit,
+            fills=tuple(map(float, state.get("fills", ()))),
             value_range=None if seen is None else (float(seen[0]), float(seen[1])),
         )

@@ -47,8 +47,27 @@ class Grid:
         across, down = columns + 0.5, rows + 0.5
         return a * across + b * down + c, d * across + e * down + f
 
+    @property
+    def turn(self) -> float:
+        """The longitudes once around the world, in the unit of a geographic CRS."""
+        return round(2 * math.pi / unit_size(self.crs), 6)
+
+    @property
+    def middle(self) -> tuple[float, float]:
+        return self.transform * (self.width / 2, self.height / 2)
+
     def position(self, x: Array, y: Array) -> tuple[Array, Array]:
-        """Fractional row and column; the cell that holds a point is their floor."""
+        """Fractional row and column of points; the cell that holds one is their floor.
+
+        Longitudes may be a turn off the grid's, and a point on the grid's edge is on the grid.
+        """
+        if self.is_geographic:
+            x = _wrapped(x, self.middle[0], self.turn)
+        rows, columns = self.plane_position(x, y)
+        return _snapped(rows, self.height), _snapped(columns, self.width)
+
+    def plane_position(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """The inverse of the transform, for the vertices of shapes and boxes."""
         a, b, c, d, e, f = self.transform[:6]
         x, y = x - c, y - f
         if b == d == 0:
@@ -61,17 +80,24 @@ class Grid:
 
     def bounds(self, crs: str | None = None) -> Bounds:
         """West, south, east and north, in another CRS if given."""
+        return _box(*self._net(crs))
+
+    def bounds_on(self, other: "Grid") -> Bounds:
+        """The bounds in another grid's CRS, and in its longitudes, which may run on past 180°."""
+        x, y = self._net(other.crs)
+        if other.is_geographic and np.isfinite(middle := x[len(x) // 2, len(x) // 2]):
+            x = _wrapped(x, middle, other.turn)
+            x = x + (_wrapped(middle, other.middle[0], other.turn) - middle)
+        return _box(x, y)
+
+    def _net(self, crs: str | None) -> tuple[Array, Array]:
         rows, columns = np.meshgrid(np.linspace(0, self.height, 21), np.linspace(0, self.width, 21))
-        x, y = reproject(*self.coordinates(rows - 0.5, columns - 0.5), self.crs, crs)
-        known = np.isfinite(x) & np.isfinite(y)
-        if not known.any():
-            return (math.inf, math.inf, -math.inf, -math.inf)
-        return (x[known].min(), y[known].min(), x[known].max(), y[known].max())
+        return reproject(*self.coordinates(rows - 0.5, columns - 0.5), self.crs, crs)
 
     def overlaps(self, other: "Grid") -> bool:
         # Both ways round, since a world map does not project into a local CRS.
         return any(
-            area(intersection(one.bounds(), two.bounds(one.crs))) > 0
+            area(intersection(one.bounds(), two.bounds_on(one))) > 0
             for one, two in ((self, other), (other, self))
         )
 
@@ -82,7 +108,7 @@ class Grid:
     def window_over(self, bounds: Bounds) -> Window:
         """The cells of this north-up lattice that touch the bounds, also beyond the grid."""
         west, south, east, north = bounds
-        rows, columns = self.position(np.array([west, east]), np.array([north, south]))
+        rows, columns = self.plane_position(np.array([west, east]), np.array([north, south]))
         top, left = math.floor(rows[0] + _SNAP), math.floor(columns[0] + _SNAP)
         bottom, right = math.ceil(rows[1] - _SNAP), math.ceil(columns[1] - _SNAP)
         return Window(left, top, max(0, right - left), max(0, bottom - top))
@@ -92,7 +118,8 @@ class Grid:
         if not same_crs(self.crs, other.crs):
             return None
         rows, columns = np.array([0, 0, self.height]), np.array([0, self.width, 0])
-        found = np.array(other.position(*self.coordinates(rows, columns))) - 0.5 - [rows, columns]
+        places = other.plane_position(*self.coordinates(rows, columns))
+        found = np.array(places) - 0.5 - [rows, columns]
         offset = np.round(found[:, :1])
         return (
             None if np.abs(found - offset).max() > _SNAP else (int(offset[0, 0]), int(offset[1, 0]))
@@ -174,6 +201,25 @@ def _equal_area_plane(grid: Grid) -> str:
     conversion = pyproj.crs.coordinate_operation.LambertAzimuthalEqualAreaConversion
     base = parse_crs(grid.crs).geodetic_crs.to_2d()
     return pyproj.crs.ProjectedCRS(conversion(latitude, longitude), geodetic_crs=base).to_wkt()
+
+
+def _wrapped(x: Array, middle: float, turn: float) -> Array:
+    """Longitudes within half a turn of the middle. Numbers that are no longitudes stay."""
+    is_off = (np.abs(x - middle) > turn / 2 + 1e-9) & (np.abs(x) <= turn)
+    return x - turn * np.sign(x - middle) * is_off
+
+
+def _snapped(places: Array, end: int) -> Array:
+    """Places on the edge, or a rounding error beyond it, moved into the outermost cell."""
+    inside = np.clip(places, 0, end - 1e-6)
+    return np.where(np.abs(places - inside) < _SNAP, inside, places)
+
+
+def _box(x: Array, y: Array) -> Bounds:
+    known = np.isfinite(x) & np.isfinite(y)
+    if not known.any():
+        return (math.inf, math.inf, -math.inf, -math.inf)
+    return (x[known].min(), y[known].min(), x[known].max(), y[known].max())
 
 
 def intersection(one: Bounds, two: Bounds) -> Bounds:

@@ -10,7 +10,7 @@ from ..core.arrays import Array
 from ..core.band import Band
 from ..core.crs import parse_crs
 from ..core.errors import ScorpanError
-from .layer import Layer
+from .layer import Declaration, Layer
 from .source import ArraySource
 
 
@@ -30,16 +30,16 @@ class ArrayLayer(Layer):
         wkt = parse_crs(grid.crs).to_wkt() if grid.crs else None
         super().__init__(source, replace(grid, crs=wkt), list(range(1, count + 1)))
 
-    def declared_bands(self) -> list[tuple[Band, str]]:
+    def declarations(self) -> list[Declaration]:
         bands = self.source.bands or [Band("")] * len(self.indexes)
-        return [(band, "its mark" if band.categorical else "") for band in bands]
+        return [Declaration(band, "as declared" if band.categorical else "") for band in bands]
 
     def close(self) -> None:
         pass
 
-    def _read_declared(self, indexes: Sequence[int], window: Window) -> Array:
+    def _read_declared(self, indexes: Sequence[int], window: Window, dtype: type) -> Array:
         given = self.source.values
-        values = np.empty((len(indexes), window.height, window.width), np.float32)
+        values: Array = np.empty((len(indexes), window.height, window.width), dtype)
         for index, band in zip(indexes, values, strict=True):
             part = np.asanyarray(given[(index - 1, *window.toslices())[-given.ndim :]])
             with np.errstate(over="ignore"):

@@ -1,21 +1,17 @@
 """From a stack to the cells that a learner sees. Samples and tiles take the same road."""
 
-import math
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.cells import Cells, Needs, Surroundings
-from ..core.errors import ScorpanError
-from ..core.grid import Grid, windows
+from ..core.grid import Grid
 from ..core.run import Run
 from .stack import Stack
 
 _BLOCK = 256
-_MAP_POINTS = 2500
-_MOST_VALUES_TO_SCAN = 50_000_000
 
 
 def tile_cells(
@@ -26,11 +22,11 @@ def tile_cells(
     `plane` is the grid whose metres the coordinates are given in.
     """
     halo = needs.halo
-    image = stack.read(window, halo)
+    image, filled = stack.read_filled(window, halo)
     core = image[:, halo : halo + window.height, halo : halo + window.width]
     valid = wanted & is_complete(core)
     rows, columns = np.nonzero(valid)
-    return _cells_at(stack, window, image, rows, columns, needs, plane), valid
+    return _cells_at(stack, window, image, filled, rows, columns, needs, plane), valid
 
 
 def is_complete(image: Array) -> Array:
@@ -62,14 +58,15 @@ def sample_cells(
         top, left = int(rows[batch].min()), int(columns[batch].min())
         down, across = rows[batch] - top, columns[batch] - left
         window = Window(left, top, int(across.max()) + 1, int(down.max()) + 1)
-        image = stack.read(window, needs.halo)
-        cells = _cells_at(stack, window, image, down, across, needs, plane or stack.grid)
+        image, filled = stack.read_filled(window, needs.halo)
+        cells = _cells_at(stack, window, image, filled, down, across, needs, plane or stack.grid)
         return cells, cells.surroundings.patches(size) if cells.surroundings else None
 
     def empty() -> Array:
         return np.empty((len(rows), len(stack.bands)), np.float32)
 
     values, xy = empty(), np.empty((len(rows), 2))
+    any_filled = np.zeros(values.shape, bool)
     means = {scale: empty() for scale in needs.mean_sizes - {1}}
     patches = np.empty((len(stack.bands), len(rows) * (size > 1), size, size), np.float32)
     for done, (batch, (cells, found)) in enumerate(
@@ -78,6 +75,8 @@ def sample_cells(
         values[batch], xy[batch] = cells.values, cells.xy
         for scale, mean in means.items():
             mean[batch] = cells.means[scale]
+        if cells.filled is not None:
+            any_filled[batch] = cells.filled
         if found is not None:
             patches[:, batch] = found.swapaxes(0, 1)
         run.feedback.progress(done / len(batches))
@@ -85,48 +84,21 @@ def sample_cells(
     around = Surroundings(
         patches.reshape(len(stack.bands), patches.shape[1] * size, size), *centres
     )
-    return Cells(stack.bands, values, xy, means, around if size > 1 else None)
+    filled = any_filled if any_filled.any() else None
+    return Cells(stack.bands, values, xy, means, around if size > 1 else None, filled)
 
 
 def map_points(stack: Stack, run: Run) -> Array:
-    """(point, 2) in metres: a few thousand cells spread evenly over the area to map."""
-    grid = stack.grid
-    if grid.width * grid.height * len(stack.bands) > _MOST_VALUES_TO_SCAN:
-        stack = stack.select([0])  # One layer shows the outline well enough.
-    tiles = windows(grid.window, *stack.tiling().shape(grid, 1))
+    from .survey import survey_map
 
-    def mapped(window: Window) -> Array:
-        inside = stack.inside(window)
-        return np.packbits(inside & is_complete(stack.read(window)) if inside.any() else inside)
-
-    packed = list(run.stream(mapped, tiles))
-    total = sum(int(np.count_nonzero(np.unpackbits(bits))) for bits in packed)
-    if not total:
-        raise ScorpanError(
-            "No cell to map has a value in every covariate; check MASK and the layers."
-        )
-    step = max(1, math.isqrt(total // _MAP_POINTS))
-    places = _lattice(tiles, packed, step)
-    # A lattice can miss a strip that is narrower than its step.
-    places = places if len(places) else _lattice(tiles, packed, 1)[:: step**2]
-    return grid.to_metres(*grid.coordinates(*places.T))
-
-
-def _lattice(tiles: Sequence[Window], packed: Sequence[Array], step: int) -> Array:
-    """(point, 2): row and column of the mapped cells in every `step`-th row and column."""
-    found = []
-    for window, bits in zip(tiles, packed, strict=True):
-        image = np.unpackbits(bits, count=window.height * window.width).reshape(window.height, -1)
-        first = (step // 2 - np.array([window.row_off, window.col_off])) % step
-        places = np.argwhere(image[first[0] :: step, first[1] :: step]) * step + first
-        found.append(places + np.array([window.row_off, window.col_off]))
-    return np.unique(np.concatenate(found), axis=0)
+    return survey_map(stack, run.quiet()).cells.xy
 
 
 def _cells_at(
     stack: Stack,
     window: Window,
     image: Array,
+    filled: Array | None,
     rows: Array,
     columns: Array,
     needs: Needs,
@@ -134,4 +106,7 @@ def _cells_at(
 ) -> Cells:
     x, y = stack.grid.coordinates(rows + window.row_off, columns + window.col_off)
     around = Surroundings(image, rows + needs.halo, columns + needs.halo)
-    return Cells.from_image(stack.bands, around, plane.to_metres(x, y, stack.grid.crs), needs)
+    cells = Cells.from_image(stack.bands, around, plane.to_metres(x, y, stack.grid.crs), needs)
+    if filled is None:
+        return cells
+    return replace(cells, filled=filled[:, around.rows, around.columns].T)

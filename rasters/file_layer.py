@@ -1,6 +1,7 @@
 """A raster that GDAL reads."""
 
 import os
+import re
 import uuid
 import warnings
 from collections.abc import Iterator, Sequence
@@ -14,11 +15,11 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from ..core.arrays import Array
-from ..core.band import Band
 from ..core.crs import parse_crs
 from ..core.errors import ScorpanError
 from ..core.grid import Grid
-from .layer import Layer
+from .layer import Declaration, Layer
+from .locate import gdal_path, holds_features
 from .metadata import read_bands
 from .source import RasterSource
 
@@ -28,28 +29,42 @@ class FileLayer(Layer):
 
     def __init__(self, source: RasterSource) -> None:
         self.source, self.name = source, source.name
+        self._path = gdal_path(source.path, source.name)
         self._idle: list[Any] = []
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            with self.dataset() as dataset:
-                self._describe(dataset)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", NotGeoreferencedWarning)
+                with self.dataset() as dataset:
+                    self._describe(dataset)
+        except ScorpanError as error:
+            self.close()
+            if holds_features(source.path):
+                raise ScorpanError(
+                    f"'{self.name}' is a vector layer or a table, not a raster; give it as the "
+                    "samples, or rasterize it."
+                ) from error
+            raise
         # The last cell is read now, so that a truncated file is refused before any work.
-        self._read_declared(
-            self.indexes[-1:], Window(self.grid.width - 1, self.grid.height - 1, 1, 1)
-        )
+        last = Window(self.grid.width - 1, self.grid.height - 1, 1, 1)
+        self._read_declared(self.indexes[-1:], last, np.float32)
 
     def _describe(self, dataset: Any) -> None:
-        crs = self.source.crs or (dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None)
+        crs = self.source.crs or _stated_crs(dataset)
         wkt = parse_crs(crs).to_wkt() if crs else None
         grid = Grid(wkt, dataset.transform, dataset.width, dataset.height)
         kinds = dict(zip(dataset.indexes, dataset.colorinterp, strict=True))
         indexes = [index for index, kind in kinds.items() if kind != ColorInterp.alpha]
         if not indexes or dataset.transform.is_degenerate:
+            parts = f", such as '{dataset.subdatasets[0]}'" if dataset.subdatasets else ""
             raise ScorpanError(
-                f"The layer '{self.name}' has no raster bands; pick one of its parts."
+                f"The layer '{self.name}' has no raster bands; pick one of its parts{parts}."
             )
         super().__init__(self.source, grid, indexes)
-        self._files = dataset.files or [self.source.path]
+        if unknown := set(self.source.bands) - self.chosen:
+            raise ScorpanError(f"The layer '{self.name}' has no band {min(unknown)}; pick another.")
+        self.chosen = set(self.source.bands) or self.chosen
+        is_packed = self._path != self.source.path
+        self._files = [self.source.path] if is_packed or not dataset.files else dataset.files
         self.is_striped = dataset.block_shapes[0][1] >= dataset.width > 512
         in_file = zip(
             dataset.indexes, zip(dataset.scales, dataset.offsets, strict=True), strict=True
@@ -71,7 +86,7 @@ class FileLayer(Layer):
             try:
                 dataset = self._idle.pop()
             except IndexError:
-                dataset = rasterio.open(self.source.path)
+                dataset = rasterio.open(self._path)
             try:
                 yield dataset
             finally:
@@ -86,11 +101,11 @@ class FileLayer(Layer):
         while self._idle:
             self._idle.pop().close()
 
-    def declared_bands(self) -> list[tuple[Band, str]]:
+    def declarations(self) -> list[Declaration]:
         with self.dataset() as dataset:
             return read_bands(dataset, self.indexes, self.source.class_labels)
 
-    def _read_declared(self, indexes: Sequence[int], window: Window) -> Array:
+    def _read_declared(self, indexes: Sequence[int], window: Window, dtype: type) -> Array:
         with self.dataset() as dataset:
             mixed = len({dataset.dtypes[index - 1] for index in indexes}) > 1
             groups = [[index] for index in indexes] if mixed else [list(indexes)]
@@ -98,7 +113,7 @@ class FileLayer(Layer):
             masks = {i: dataset.read_masks(i, window=window) for i in self._masked & set(indexes)}
         with np.errstate(over="ignore"):
             stored = np.concatenate(parts) if mixed else parts[0]
-            values = stored.astype(np.float32, copy=False)
+            values: Array = stored.astype(dtype, copy=False)
         for index, as_stored, band in zip(indexes, stored, values, strict=True):
             nodata = self._nodata[index]
             if nodata is not None:
@@ -108,6 +123,17 @@ class FileLayer(Layer):
             if index in masks:
                 np.putmask(band, masks[index] == 0, np.nan)
         return values
+
+
+def _stated_crs(dataset: Any) -> str | None:
+    """By the CF conventions, a netCDF in degrees needs no grid mapping."""
+    if dataset.crs:
+        return dataset.crs.to_wkt(version="WKT2_2019")
+    axes = " ".join(value for key, value in dataset.tags().items() if "#" in key).lower()
+    in_degrees = re.search(r"degrees?[_ ]?e(ast)?\b|\blongitude\b", axes)
+    west, south, east, north = map(abs, dataset.bounds)
+    fits = max(west, east) < 365 and max(south, north) < 95 and not dataset.transform.is_identity
+    return "EPSG:4326" if in_degrees and fits else None
 
 
 def _stamps(files: Sequence[str]) -> list[object]:

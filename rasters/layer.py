@@ -1,9 +1,9 @@
-"""One raster, read as float32 in true units with NaN wherever it has no data."""
+"""One raster, read in true units with NaN wherever it has no data."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rasterio.windows import Window
@@ -12,78 +12,121 @@ from ..core.arrays import Array
 from ..core.band import Band
 from ..core.feedback import Feedback
 from ..core.grid import Grid, clipped, windows, within
+from .fill_values import HUGE, Range, is_far, is_usual_fill, joined, range_without_fills
 from .source import Source
 
-_USUAL_NODATA = (-9999.0, -32767.0, -32768.0, -99999.0)
-# Float32's limits, which programs round in several ways.
-_HUGE = 3.39e38
-_PROBES_PER_SIDE, _PROBE_SIZE = 4, 128
+_PROBE_SIZE = 128
+# The second lattice of probes is for rasters that are mostly nodata.
+_PROBES_PER_SIDE = (4, 14)
+_ENOUGH_PROBED_VALUES = 30_000
+_SCAN_CELLS = 2**20
+_MOST_SCANS_FOR_A_RANGE = 32
+_UNKNOWN = Band("")
+
+
+class Declaration(NamedTuple):
+    """What a source says about a band. The name is empty if it says none.
+
+    `reason` is what speaks for the band's kind. One that `is_hint` must agree with the values.
+    """
+
+    band: Band
+    reason: str = ""
+    is_hint: bool = False
 
 
 class Layer(ABC):
-    """Safe to read from several threads, and to send to another process. Bands count from 1."""
+    """Safe to read from several threads, and to send to another process.
+
+    `indexes` are the numbers of its bands, from 1, and `chosen` those that the user wants.
+    """
 
     def __init__(self, source: Source, grid: Grid, indexes: list[int]) -> None:
         self.source, self.name, self.grid, self.indexes = source, source.name, grid, indexes
+        self.chosen = set(indexes)
         self.scale_and_offset = dict.fromkeys(indexes, (1.0, 0.0))
         self.is_striped = False
-        self._ranges: dict[int, tuple[float, float]] = {}
-        self._met: dict[tuple[int, float], bool] = {}
+        self._ranges: dict[tuple[int, bool], Range] = {}
+        self._fills_met: dict[tuple[int, float], bool] = {}
 
     @abstractmethod
-    def declared_bands(self) -> list[tuple[Band, str]]:
-        """Each band, and what declares it classes or continuous; empty if nothing does."""
+    def declarations(self) -> list[Declaration]:
+        """One for each of `indexes`."""
 
     @abstractmethod
-    def _read_declared(self, indexes: Sequence[int], window: Window) -> Array:
+    def _read_declared(self, indexes: Sequence[int], window: Window, dtype: type) -> Array:
         """A new array of the stored values, with NaN where the source declares nodata."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_met": {}, "_ranges": {}}
 
     @abstractmethod
     def close(self) -> None: ...
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_fills_met": {}, "_ranges": {}}
+
     def assume_crs(self, crs: str | None) -> None:
         self.grid = replace(self.grid, crs=self.grid.crs or crs)
 
-    def read(self, indexes: Sequence[int], window: Window) -> Array:
-        """(band, row, column). The window may reach beyond the raster."""
+    def read(
+        self,
+        indexes: Sequence[int],
+        window: Window,
+        bands: Sequence[Band] = (),
+        dtype: type = np.float32,
+    ) -> Array:
+        """(band, row, column), read as `bands` say. The window may reach beyond the raster."""
         inside = clipped(window, self.grid)
-        if inside == window:
-            values = self._read_declared(indexes, window)
-            for index, band in zip(indexes, values, strict=True):
-                self._blank_undeclared(index, band)
-                scale, offset = self.scale_and_offset[index]
-                if (scale, offset) != (1, 0):
-                    band[:] = band * np.float64(scale) + offset
+        if inside != window:
+            values: Array = np.full((len(indexes), window.height, window.width), np.nan, dtype)
+            if inside is not None:
+                values[:, *within(inside, window)] = self.read(indexes, inside, bands, dtype)
             return values
-        values = np.full((len(indexes), window.height, window.width), np.nan, np.float32)
-        if inside is not None:
-            values[:, *within(inside, window)] = self.read(indexes, inside)
-        return values
+        bands = bands or [_UNKNOWN] * len(indexes)
+        exact = np.float64 if any(band.codes for band in bands) else dtype
+        values = self._read_declared(indexes, window, exact)
+        for index, band, image in zip(indexes, bands, values, strict=True):
+            self._blank_fills(index, band, image)
+            factor = 180 / np.pi if band.angle_unit == "radians" else 1.0
+            scale, offset = (factor * term for term in self.scale_and_offset[index])
+            if (scale, offset) != (1, 0):
+                image[:] = image * np.float64(scale) + offset
+            if band.codes:
+                image[:] = band.encode(image)
+        return values.astype(dtype, copy=False)
 
-    def probe(self, index: int) -> Iterator[Array]:
+    def probe(self, index: int, band: Band = _UNKNOWN, dtype: type = np.float32) -> Iterator[Array]:
         """Pieces of a band from all over the raster, enough to judge what it holds."""
-        return (self.read([index], window)[0] for window in self._probe_windows)
+        found = 0
+        for per_side in _PROBES_PER_SIDE:
+            lattice = self._probe_windows(per_side)
+            for window in lattice:
+                piece = self.read([index], window, [band], dtype)[0]
+                found += np.count_nonzero(piece == piece)
+                yield piece
+            if found >= _ENOUGH_PROBED_VALUES or len(lattice) == 1:
+                return
 
-    def is_flat(self, index: int, feedback: Feedback) -> bool:
-        """Whether the band has fewer than two different values."""
-        low, high = np.inf, -np.inf
-        for window in [*self._probe_windows, *self.scan_windows]:
+    def scan(
+        self, index: int, band: Band, feedback: Feedback, dtype: type = np.float32
+    ) -> Iterator[Array]:
+        """The whole band, piece by piece."""
+        for window in self.scan_windows:
             feedback.check()
-            values = self.read([index], window)
-            low = np.fmin.reduce(values, axis=None, initial=low)
-            high = np.fmax.reduce(values, axis=None, initial=high)
-            if high > low:
-                return False
-        return True
+            yield self.read([index], window, [band], dtype)[0]
 
-    def report_undeclared_nodata(self, feedback: Feedback) -> None:
-        """Log, once each, the values that reading has so far taken as nodata."""
-        for (index, value), reported in list(self._met.items()):
+    @property
+    def scan_windows(self) -> list[Window]:
+        width = self.grid.width if self.is_striped else 1024
+        return windows(self.grid.window, max(1, _SCAN_CELLS // width), width)
+
+    def fills_met(self, index: int) -> tuple[float, ...]:
+        """The stored values that reading has so far taken as nodata, undeclared."""
+        return tuple(sorted(value for own, value in list(self._fills_met) if own == index))
+
+    def report_fills(self, feedback: Feedback) -> None:
+        """Log those values, once each."""
+        for (index, value), reported in list(self._fills_met.items()):
             if not reported:
-                self._met[index, value] = True
+                self._fills_met[index, value] = True
                 where = (
                     f"Band {index} of '{self.name}'" if len(self.indexes) > 1 else f"'{self.name}'"
                 )
@@ -91,18 +134,13 @@ class Layer(ABC):
                     f"{where} holds {value:g}, far from its other values: taken as nodata."
                 )
 
-    @property
-    def scan_windows(self) -> list[Window]:
-        width = self.grid.width if self.is_striped else 1024
-        return windows(self.grid.window, max(1, 2**20 // width), width)
-
-    @property
-    def _probe_windows(self) -> list[Window]:
+    def _probe_windows(self, per_side: int) -> list[Window]:
         def spans(length: int) -> list[tuple[int, int]]:
-            if length <= _PROBES_PER_SIDE * _PROBE_SIZE:
+            if length <= per_side * _PROBE_SIZE:
                 return [(0, length)]
-            starts = np.linspace(0, length - _PROBE_SIZE, _PROBES_PER_SIDE)
-            return [(int(start), _PROBE_SIZE) for start in starts]
+            # On multiples of their size, so that each lies in one block of a tiled file.
+            starts = (np.arange(per_side) + 0.5) / per_side * (length // _PROBE_SIZE)
+            return [(int(start) * _PROBE_SIZE, _PROBE_SIZE) for start in starts]
 
         return [
             Window(left, top, width, height)
@@ -110,26 +148,41 @@ class Layer(ABC):
             for left, width in spans(self.grid.width)
         ]
 
-    def _blank_undeclared(self, index: int, band: Array) -> None:
-        low, high = np.fmin.reduce(band, axis=None), np.fmax.reduce(band, axis=None)
-        if low < -_HUGE or high > _HUGE:
-            extreme = low if low < -_HUGE else high
-            if np.isfinite(extreme):
-                self._met.setdefault((index, float(extreme)), False)
-            np.putmask(band, np.abs(band) > _HUGE, np.nan)
-        for value in _USUAL_NODATA:
-            if low <= value and (found := band == value).any() and self._is_far_below(index, value):
-                self._met.setdefault((index, value), False)
-                np.putmask(band, found, np.nan)
+    def _blank_fills(self, index: int, band: Band, image: Array) -> None:
+        def blank(value: float, cells: Array) -> None:
+            if cells.any() and np.isfinite(value):
+                self._fills_met.setdefault((index, value), False)
+            np.putmask(image, cells, np.nan)
 
-    def _is_far_below(self, index: int, value: float) -> bool:
-        """Real values, such as sea depths or magnetic anomalies, can come close to −9999."""
-        if index not in self._ranges:
-            pieces = [
-                self._read_declared([index], window).ravel() for window in self._probe_windows
-            ]
-            values = np.concatenate(pieces)
-            values[np.isin(values, _USUAL_NODATA) | (np.abs(values) > _HUGE)] = np.nan
-            self._ranges[index] = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        least, most = self._ranges[index]
-        return not least - value < min(most - least, -value / 2)
+        for value in band.fills:
+            blank(value, image == value)
+        # A value that is far from all others is the lowest or the highest in any window.
+        for extreme in (np.fmin, np.fmax):
+            while self._is_fill(index, band, value := float(extreme.reduce(image, axis=None))):
+                blank(value, np.abs(image) >= HUGE if abs(value) > 2 * HUGE else image == value)
+
+    def _is_fill(self, index: int, band: Band, value: float) -> bool:
+        if abs(value) >= HUGE:
+            return True
+        if not is_usual_fill(value) or value in band.labels:
+            return False
+        scale, offset = self.scale_and_offset[index]
+        seen = [(end - offset) / (scale or 1) for end in band.value_range or (np.nan, np.nan)]
+        known = min(seen), max(seen)
+        if not is_far(value, joined(known, self._range(index, thorough=False))):
+            return False
+        others = joined(known, self._range(index, thorough=True))
+        # Yes and no are often stored as a type's largest value and 0.
+        return is_far(value, others) and not (others == (0, 0) and value > 0)
+
+    def _range(self, index: int, thorough: bool) -> Range:
+        """Of the stored values that no fill could be, in the probes or all over the band."""
+        if (index, thorough) not in self._ranges:
+            parts = self._probe_windows(_PROBES_PER_SIDE[0])
+            if thorough:
+                parts = self.scan_windows
+                chosen = np.linspace(0, len(parts) - 1, _MOST_SCANS_FOR_A_RANGE).round()
+                parts = [parts[int(at)] for at in np.unique(chosen)]
+            pieces = (self._read_declared([index], part, np.float32) for part in parts)
+            self._ranges[index, thorough] = joined(*map(range_without_fills, pieces))
+        return self._ranges[index, thorough]

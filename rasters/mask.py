@@ -16,6 +16,7 @@ from ..core.errors import ScorpanError
 from ..core.grid import Grid, padded
 from .align import AlignedLayer
 from .opening import open_layer
+from .shapes import in_grid_longitudes
 from .source import ArraySource, MaskLike, RasterSource
 
 
@@ -63,7 +64,8 @@ class PolygonMask:
 
         table = read_table(mask)
         shapes = table.geometry_in(grid.crs)
-        shapes = shapely.get_parts(shapely.make_valid(shapes[shapely.get_dimensions(shapes) == 2]))
+        shapes = in_grid_longitudes(shapes[shapely.get_dimensions(shapes) == 2], grid)
+        shapes = shapely.get_parts(shapely.make_valid(shapely.get_parts(shapes)))
         self._polygons = shapely.STRtree(shapes[shapely.get_dimensions(shapes) == 2])
         self._grid = grid
         if not len(self._polygons):
@@ -89,6 +91,3 @@ class PolygonMask:
 
 def _misses_the_covariates(name: str) -> ScorpanError:
     return ScorpanError(f"The mask '{name}' does not overlap the covariates; check its CRS.")
-
-
-_is_raster = is_raster

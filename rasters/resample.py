@@ -44,7 +44,8 @@ def resample(
                 continue
         y, x = rows[cell], columns[cell]
         total, weight, found = 0.0, 0.0, 0
-        first, end = max(int(x - across), left), min(int(x + across) + 1, left + width)
+        first = max(int(np.floor(x - across)), left)  # West of a world layer, it is negative.
+        end = min(int(x + across) + 1, left + width)
         for row in range(max(int(y - down), top), min(int(y + down) + 1, top + height)):
             tall = min(row + 1, y + down) - max(row, y - down)
             for column in range(first, end):

@@ -1,6 +1,7 @@
 """Where a raster comes from: a file, with what only QGIS knows about it, or an array."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RasterSource:
-    """The dicts are keyed by band number, from 1. Everything given here overrides the file."""
+    """Everything given here overrides the file. Bands count from 1; no `bands` means all."""
 
     path: str
     name: str = ""
@@ -23,6 +24,7 @@ class RasterSource:
     nodata: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     scale_and_offset: dict[int, tuple[float, float]] = field(default_factory=dict)
     class_labels: dict[int, dict[int, str]] = field(default_factory=dict)
+    bands: Sequence[int] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,9 @@ Names = str | Iterable[str] | None
 # A raster or a vector layer, as a path or a source object.
 MaskLike = Any
 
+# Which gaps in the covariates are filled.
+GAPS = ("small", "keep", "all")
+
 
 def as_source(raster: RasterLike) -> Source:
     if isinstance(raster, ArraySource):
@@ -59,7 +64,12 @@ def as_source(raster: RasterLike) -> Source:
     source = raster if isinstance(raster, RasterSource) else RasterSource(os.fspath(raster))
     # Absolute, because a tile may be read by a process with another working folder.
     path = os.path.abspath(source.path) if os.path.exists(source.path) else str(source.path)
-    return replace(source, path=path, name=source.name or Path(path).stem)
+    return replace(source, path=path, name=source.name or _layer_name(path))
+
+
+def _layer_name(path: str) -> str:
+    """`dem.tif.zip` holds the layer `dem`."""
+    return Path(re.sub(r"(?i)(\.[a-z]{2,4})\.(zip|gz)$", r"\1", path)).stem
 
 
 def as_sources(rasters: Rasters) -> list[Source]:

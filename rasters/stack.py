@@ -10,33 +10,40 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.band import Band
+from ..core.crs import parse_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.grid import Grid, padded
-from ..core.options import listed
-from .align import AlignedLayer, Places
+from ..core.options import listed, option
+from ..core.text import number
+from .align import AlignedLayer, Footprints
 from .cache import capped_cache
-from .catalogue import (
-    Covariate,
-    common_grid,
-    find,
-    list_covariates,
-    match_bands,
-    settle_kinds,
-    share_crs,
-)
+from .catalogue import Covariate, common_grid, find, list_covariates, quoted, share_crs
+from .gaps import LARGEST_HOLE, NearestValues, fill_small_holes, holes_in
+from .interpret import interpret, match_bands
 from .mask import Mask, open_mask
 from .opening import open_layer
-from .source import MaskLike, Names, RasterLike, Rasters, as_sources
+from .source import GAPS, MaskLike, Names, RasterLike, Rasters, as_sources
 from .tiling import Tiling
 
 
 class Stack:
-    """Safe to read from several threads, and to send to another process."""
+    """Safe to read from several threads, and to send to another process.
 
-    def __init__(self, covariates: Sequence[Covariate], grid: Grid, mask: Mask | None) -> None:
+    With `fills_holes`, small holes are interpolated; with `nearest`, other gaps take its values.
+    """
+
+    def __init__(
+        self,
+        covariates: Sequence[Covariate],
+        grid: Grid,
+        mask: Mask | None,
+        fills_holes: bool = False,
+        nearest: NearestValues | None = None,
+    ) -> None:
         self.covariates, self.grid, self.mask = list(covariates), grid, mask
         self.bands = tuple(covariate.band for covariate in covariates)
+        self._fills_holes, self._nearest = fills_holes, nearest
         by_layer = defaultdict(list)
         for place, covariate in enumerate(covariates):
             for layer, index in covariate.parts:
@@ -47,15 +54,31 @@ class Stack:
             self._readers.append((places, AlignedLayer(layer, indexes, bands, grid)))
 
     def read(self, window: Window, halo: int = 0) -> Array:
-        """float32 (band, row, column), NaN for nodata. The mask plays no part."""
+        """float32 (band, row, column), NaN for nodata. The mask blanks nothing."""
+        return self.read_filled(window, halo)[0]
+
+    def read_filled(self, window: Window, halo: int = 0) -> tuple[Array, Array | None]:
+        """The values, and which of them fill a gap; `None` if none does."""
         window = padded(window, halo)
+        values = self._read_layers(window)
+        if not self._fills_holes or not (missing := np.isnan(values)).any():
+            return values, None
+        if holes_in(missing).any():
+            values = fill_small_holes(self._read_layers(padded(window, LARGEST_HOLE)), self.bands)
+        if self._nearest:
+            area = ~missing.all(axis=0) | (self.mask.inside(window) if self.mask else False)
+            np.copyto(values, self._nearest.at(window), where=np.isnan(values) & area)
+        filled = missing & ~np.isnan(values)
+        return values, filled if filled.any() else None
+
+    def _read_layers(self, window: Window) -> Array:
         if len(self._readers) == 1:
             return self._readers[0][1].read(window)
         values = np.empty((len(self.bands), window.height, window.width), np.float32)
         started: set[int] = set()
-        geometry: Places = {}
+        footprints: Footprints = {}
         for places, reader in self._readers:
-            for place, image in zip(places, reader.read(window, geometry), strict=True):
+            for place, image in zip(places, reader.read(window, footprints), strict=True):
                 gaps = place not in started or np.isnan(values[place])
                 np.copyto(values[place], image, where=gaps)
                 started.add(place)
@@ -72,8 +95,23 @@ class Stack:
         """What the layers' providers ask to have said, once each."""
         return list(dict.fromkeys(band.credit for band in self.bands if band.credit))
 
+    @property
+    def grid_summary(self) -> str:
+        """The grid, and the layers whose detail it loses, for the log and the report."""
+        grid = self.grid
+        width, height = map(number, grid.cell_size)
+        crs = parse_crs(grid.crs).name if grid.crs else "no CRS"
+        text = (
+            f"The grid has {grid.width:,} × {grid.height:,} cells of {width} × {height} m ({crs})."
+        )
+        if finer := dict.fromkeys(r.layer.name for _, r in self._readers if r.coarsens):
+            text += f" It coarsens {quoted(finer)}; set GRID to map on finer cells."
+        return text
+
     def select(self, places: Sequence[int]) -> "Stack":
-        return Stack([self.covariates[place] for place in places], self.grid, self.mask)
+        covariates = [self.covariates[place] for place in places]
+        nearest = self._nearest and self._nearest.select(places)
+        return Stack(covariates, self.grid, self.mask, self._fills_holes, nearest)
 
     def with_factors(self, factors: Mapping[str, str]) -> "Stack":
         found = find(self.covariates, list(factors), "FACTORS")
@@ -82,7 +120,7 @@ class Stack:
             replace(one, band=replace(one.band, factor=given.get(one.band.name, one.band.factor)))
             for one in self.covariates
         ]
-        return Stack(covariates, self.grid, self.mask)
+        return Stack(covariates, self.grid, self.mask, self._fills_holes, self._nearest)
 
     def tiling(self, bytes_per_cell: int = 0, halo: int = 0) -> Tiling:
         """For a job that holds this many bytes per cell besides the stack's values."""
@@ -98,16 +136,20 @@ def open_stack(
     continuous: Names = None,
     bands: Sequence[Band] | None = None,
     grid: RasterLike | Grid | Callable[[Grid], Grid] | None = None,
+    trained_on: Grid | None = None,
     mask: MaskLike = None,
+    gaps: str | int = "keep",
     as_covariates: bool = True,
     feedback: Feedback = LOGGED,
 ) -> Iterator[Stack]:
     """Open layers as a stack.
 
-    `bands` picks those of a model, by name. `grid` is a raster, a grid, or a function of the
-    default grid. Without `as_covariates`, every band is kept as it comes: none is joined with a
-    namesake, dropped for being constant, or guessed to hold classes.
+    `bands` picks those of a model, by name, and `trained_on` is the default grid of the layers
+    that it was trained on. `grid` is a raster, a grid, or a function of the default grid. `gaps`
+    is one of `GAPS`. Without `as_covariates`, every band is kept as it comes: none is joined with
+    a namesake, dropped for being constant, or guessed to hold classes.
     """
+    gaps = option("GAPS", gaps, GAPS)
     with ExitStack() as cleanup:
         cleanup.enter_context(capped_cache())
         layers = []
@@ -123,17 +165,23 @@ def open_stack(
             covariates = match_bands(covariates, bands)
             share_crs([layer for covariate in covariates for layer, _ in covariate.parts])
         elif as_covariates:
-            covariates = settle_kinds(covariates, listed(categorical), listed(continuous))
+            covariates = interpret(covariates, listed(categorical), listed(continuous), feedback)
             covariates = _without_flat(covariates, feedback)
             _log_kinds(covariates, feedback)
 
-        target = _choose_grid(covariates, grid)
+        target = _choose_grid(covariates, grid, trained_on)
         area = _open_area(mask, target, cleanup)
+        stack = Stack(covariates, target, area, fills_holes=gaps != "keep")
+        if gaps == "all":
+            nearest = NearestValues.find(stack.read, len(covariates), target, feedback)
+            stack = Stack(covariates, target, area, True, nearest)
+        if as_covariates:
+            feedback.info(stack.grid_summary)
         for layer in layers:
-            layer.report_undeclared_nodata(feedback)
-        yield Stack(covariates, target, area)
+            layer.report_fills(feedback)
+        yield stack
         for layer in layers:
-            layer.report_undeclared_nodata(feedback)
+            layer.report_fills(feedback)
 
 
 @contextmanager
@@ -155,9 +203,11 @@ def read_grid(raster: RasterLike) -> Grid:
 
 
 def _choose_grid(
-    covariates: Sequence[Covariate], wanted: RasterLike | Grid | Callable[[Grid], Grid] | None
+    covariates: Sequence[Covariate],
+    wanted: RasterLike | Grid | Callable[[Grid], Grid] | None,
+    trained_on: Grid | None,
 ) -> Grid:
-    common = common_grid(covariates)
+    common = common_grid(covariates, trained_on)
     if wanted is None or callable(wanted):
         grid = wanted(common) if wanted else common
     else:
@@ -166,7 +216,7 @@ def _choose_grid(
     for covariate in covariates:
         if covariate.grid != grid and not grid.overlaps(covariate.grid):
             raise ScorpanError(
-                f"The layer '{covariate.parts[0][0].name}' does not overlap the grid of the "
+                f"The layer '{covariate.layer_name}' does not overlap the grid of the "
                 "others; check its CRS and extent, or leave it out."
             )
     return grid
@@ -187,8 +237,8 @@ def _without_flat(covariates: Sequence[Covariate], feedback: Feedback) -> list[C
 def _log_kinds(covariates: Sequence[Covariate], feedback: Feedback) -> None:
     groups = defaultdict(list)
     for covariate in covariates:
-        kind = "an angle" if covariate.band.direction == "angle" else "continuous"
-        kind = "classes" if covariate.band.categorical else kind
-        groups[kind, covariate.reason].append(covariate.band.name)
+        band = covariate.band
+        kind = f"an angle in {band.angle_unit}" if band.direction == "angle" else "continuous"
+        groups["classes" if band.categorical else kind, covariate.reason].append(band.name)
     for (kind, reason), names in groups.items():
-        feedback.info(f"Taken as {kind}, by {reason}: {', '.join(names)}.")
+        feedback.info(f"Taken as {kind}, {reason}: {', '.join(names)}.")

@@ -128,16 +128,40 @@ def test_a_cell_has_the_same_bits_in_any_window(warped_stack, top, left, size, h
     assert np.array_equal(part, expected, equal_nan=True)
 
 
-def test_the_default_grid_is_the_commonest_and_then_the_finest(tmp_path):
-    fine = write_raster(tmp_path / "fine.tif", surface())
-    coarse = [
-        write_raster(
-            tmp_path / f"{name}.tif", surface(shape=(20, 24)), transform=TRANSFORM * Affine.scale(2)
-        )
-        for name in "ab"
-    ]
-    assert read_all([fine, *coarse])["fine"].shape == (20, 24)
-    assert read_all([coarse[0], fine])["fine"].shape == SHAPE
+def square(folder, name, cell, cells, bands=1, shift=0):
+    """A layer whose corner is `shift` of its cells up and left of the default grid's."""
+    values = np.random.default_rng(0).random((bands, cells, cells))
+    transform = Affine(cell, 0, WEST - shift * cell, 0, -cell, NORTH + shift * cell)
+    return write_raster(folder / f"{name}.tif", values, transform=transform)
+
+
+@pytest.mark.parametrize(
+    ("layers", "cell", "cells", "coarsened"),
+    [
+        ([(10, 200), (20, 100, 2)], 20, 100, "'0'"),
+        ([(20, 100), (10, 200)], 10, 200, None),
+        ([(30, 100), (30, 100), (30, 100), (500, 6, 4)], 30, 100, None),
+        ([(30, 100), (1000, 300, 19, 100)], 30, 100, None),
+        ([(10, 300), (30, 100, 2), (500, 6, 4)], 30, 100, "'0'"),
+        ([(30, 600, 1, 200), (500, 6, 4)], 30, 100, None),
+    ],
+    ids=["commonest", "tie", "few cells", "few under the DEM", "next commonest", "cropped"],
+)
+def test_the_default_grid(tmp_path, layers, cell, cells, coarsened):
+    feedback, log = recording()
+    files = [square(tmp_path, name, *layer) for name, layer in enumerate(layers)]
+    with open_stack(files, feedback=feedback) as stack:
+        assert stack.grid.transform == Affine(cell, 0, WEST, 0, -cell, NORTH)
+    said = f"The grid has {cells} × {cells} cells of {cell} × {cell} m (WGS 84 / UTM zone 32N)."
+    said += f" It coarsens {coarsened}; set GRID to map on finer cells." if coarsened else ""
+    assert stack.grid_summary == said
+    assert said in log
+
+
+def test_a_model_keeps_its_cell_size_on_a_small_area(tmp_path):
+    files = [square(tmp_path, "fine", 30, 100), square(tmp_path, "coarse", 500, 6, 4)]
+    with open_stack(files, trained_on=Grid(CRS, Affine(500, 0, 0, 0, -500, 0), 900, 900)) as stack:
+        assert stack.grid.cell_size == (500, 500)
 
 
 def test_undeclared_classes_are_told_from_a_whole_metre_dem(tmp_path):

@@ -13,9 +13,10 @@ from scorpan.core.cells import Needs
 from scorpan.core.errors import ScorpanError
 from scorpan.core.grid import Grid
 from scorpan.core.run import Run
-from scorpan.rasters.cells import map_points, sample_cells, tile_cells
+from scorpan.rasters.cells import sample_cells, tile_cells
 from scorpan.rasters.source import ArraySource
 from scorpan.rasters.stack import open_bare_stack, open_stack
+from scorpan.rasters.survey import survey_map
 
 GRID = Grid(CRS, TRANSFORM, 48, 40)
 
@@ -75,7 +76,7 @@ def test_a_stack_without_covariates_has_the_cells_of_its_mask():
         assert stack.read(GRID.window, 1).shape == (0, 42, 50)
         cells, valid = tile_cells(stack, GRID.window, stack.inside(GRID.window), Needs(), GRID)
         sampled = sample_cells(stack, *np.nonzero(keep), Needs(), Run(threads=1))
-        points = map_points(stack, Run(threads=1))
+        points = survey_map(stack, Run(threads=1)).cells.xy
     assert np.array_equal(valid, keep)
     assert cells.values.shape == sampled.values.shape == (300, 0)
     assert np.array_equal(cells.xy, sampled.xy)

@@ -1,0 +1,42 @@
+"""Numbers that stand for nodata although the file does not say so."""
+
+import numpy as np
+
+from ..core.arrays import Array
+
+Range = tuple[float, float]
+
+# From here on lie only fills: 1e20, netCDF's 9.97e36, Surfer's 1.70e38, and float32's limits.
+HUGE = 0.99e20
+
+_TYPE_LIMITS = [
+    sign * 2.0**bits + step for bits in (15, 31, 63) for sign, step in ((-1, 0), (-1, 1), (1, -1))
+] + [2.0**bits - 1 for bits in (7, 8, 16, 32, 64)]
+_NINES = [-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -9999.99, 9999, -99999, 99999]
+_USUAL = np.array([*_TYPE_LIMITS, *_NINES, -128, -999999, -9999999, -9.99e8], np.float32)
+
+
+def is_usual_fill(value: float) -> bool:
+    return bool((np.float32(value) == _USUAL).any())
+
+
+def range_without_fills(values: Array) -> Range:
+    """NaN if nothing else is there."""
+    others = values[np.abs(values) < HUGE]
+    while others.size:
+        ends = float(others.min()), float(others.max())
+        if not (fills := [end for end in ends if is_usual_fill(end)]):
+            return ends
+        others = others[others != fills[0]]
+    return np.nan, np.nan
+
+
+def joined(*ranges: Range) -> Range:
+    return float(np.fmin.reduce(ranges, axis=None)), float(np.fmax.reduce(ranges, axis=None))
+
+
+def is_far(value: float, others: Range) -> bool:
+    """Real values can come close to a fill: sea depths to −9999, an image's bytes to 255."""
+    low, high = others
+    gap = max(low - value, value - high)
+    return not gap < max(abs(value) / 10, min(high - low, abs(value) / 2))
