@@ -1,6 +1,5 @@
 """The plugin as QGIS sees it. `qgis_process` calls only `initProcessing`."""
 
-import gc
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsApplication
@@ -11,6 +10,7 @@ from .algorithms.provider import Provider
 
 if TYPE_CHECKING:
     from .ui.menu import Menu
+    from .ui.warm_up import WarmUp
 
 
 class ScorpanPlugin:
@@ -19,6 +19,7 @@ class ScorpanPlugin:
         self._translator = QTranslator()
         self._provider: Provider | None = None
         self.menu: Menu | None = None
+        self.warm_up: WarmUp | None = None
 
     def initProcessing(self) -> None:
         if self._provider is None:
@@ -29,15 +30,18 @@ class ScorpanPlugin:
 
     def initGui(self) -> None:
         from .ui.menu import Menu
+        from .ui.warm_up import WarmUp
 
         self.initProcessing()
         self.menu = Menu(self._iface)
+        self.warm_up = WarmUp()
 
     def unload(self) -> None:
+        if self.warm_up is not None:
+            self.warm_up.stop()
         if self.menu is not None:
             self.menu.remove()
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider("scorpan")
         QCoreApplication.removeTranslator(self._translator)
-        self.menu = self._provider = None
-        gc.unfreeze()  # See algorithms/base/collector.py.
+        self.menu = self.warm_up = self._provider = None

@@ -3,7 +3,9 @@
 import pkgutil
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+import qgis.core
 from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
@@ -53,6 +55,11 @@ class Provider(QgsProcessingProvider):
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[Any]:
+        """What QGIS 4 asks instead. Its first releases take tuples, and later ones a class."""
+        pair = getattr(qgis.core, "QgsProcessingFormatExtensionPair", lambda *both: both)
+        return [pair("GTiff", ending) for ending in self.supportedOutputRasterLayerExtensions()]
 
     def defaultRasterFileExtension(self) -> str:
         return "tif"

@@ -1,12 +1,13 @@
 """Finding and running the Python that QGIS embeds. Nothing else is run, and never by a shell."""
 
 import os
+import re
 import subprocess  # nosec B404
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core.errors import ScorpanError
@@ -25,21 +26,33 @@ def candidates(executable: Path, prefix: Path, version: str, windows: bool) -> I
 
 @dataclass(frozen=True)
 class Python:
-    """`search_path` is where it looks for libraries, so that it sees what QGIS sees."""
+    """`search_path` is where it looks for libraries, so that it sees what QGIS sees.
+
+    `variables` join its environment, and an `idle` one gets the lowest priority.
+    """
 
     path: Path
     search_path: Sequence[str]
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    idle: bool = False
 
     def run(
         self, arguments: Sequence[str], feedback: Feedback, say: Callable[[str], None] | None = None
     ) -> tuple[bool, str]:
         """Whether it succeeded, and what it printed. Cancelling ends the process."""
-        environment = os.environ | {
+        # Windows has one variable for `https_proxy` and `HTTPS_PROXY`.
+        given = {name.upper() for name in self.variables}
+        environment = {
+            **{name: value for name, value in os.environ.items() if name.upper() not in given},
+            **self.variables,
             "PYTHONPATH": os.pathsep.join(self.search_path),
             "PYTHONUTF8": "1",
             "PYTHONUNBUFFERED": "1",
         }
         lines: list[str] = []
+        flags = 0
+        if sys.platform == "win32":
+            flags = subprocess.CREATE_NO_WINDOW | self.idle * subprocess.IDLE_PRIORITY_CLASS
         with subprocess.Popen(  # nosec B603
             [str(self.path), *arguments],
             stdin=subprocess.DEVNULL,
@@ -48,11 +61,14 @@ class Python:
             env=environment,
             encoding="utf-8",
             errors="replace",
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=flags,
         ) as process:
+            if self.idle and sys.platform != "win32":
+                os.setpriority(os.PRIO_PROCESS, process.pid, 19)
 
             def listen() -> None:
-                for line in process.stdout or ():
+                for printed in process.stdout or ():
+                    line = re.sub(r"(?<=://)[^/\s]*@", "", printed)  # A proxy's login.
                     lines.append(line)
                     if say and line.strip():
                         say(line.rstrip())

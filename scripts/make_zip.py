@@ -1,13 +1,12 @@
 """Write the installable plugin, dist/scorpan-VERSION.zip. Usage: make_zip.py [FOLDER]"""
 
+import configparser
 import sys
 import zipfile
 from pathlib import Path
 
-import scorpan
-
 ROOT = Path(__file__).resolve().parents[1]
-FILES = ("__init__.py", "plugin.py", "metadata.txt", "LICENSE", "README.md")
+FILES = ("metadata.txt", "LICENSE", "README.md", "CHANGELOG.md")
 SUFFIXES = (".py", ".txt", ".md", ".svg", ".png", ".qml", ".html", ".model3", ".qm")
 DATA_SUFFIXES = (".tif", ".gpkg")
 
@@ -20,12 +19,14 @@ def contents() -> list[Path]:
         for file in folder.rglob("*")
         if file.suffix in SUFFIXES + DATA_SUFFIXES and not file.name.startswith(".")
     ]
-    return sorted([*(ROOT / name for name in FILES), *found])
+    return sorted([*(ROOT / name for name in FILES), *ROOT.glob("*.py"), *found])
 
 
 def make_zip(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"scorpan-{scorpan.__version__}.zip"
+    about = configparser.ConfigParser()
+    about.read(ROOT / "metadata.txt", "utf-8")
+    path = folder / f"scorpan-{about['general']['version']}.zip"
     with zipfile.ZipFile(path, "w") as archive:
         for file in contents():
             # No dates or permissions from this machine: the same source gives the same zip.

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import scorpan
-from scorpan.dependencies.libraries import requirements
+from scorpan.dependencies.requirements import requirements
 
 ROOT = Path(scorpan.__file__).resolve().parent
 
@@ -75,9 +75,11 @@ def test_every_library_that_is_imported_is_required(plugin):
         if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0)
         for name in ([node.module] if hasattr(node, "module") else [a.name for a in node.names])
     }
-    of_qgis, optional = {"qgis", "processing", "osgeo"}, {"distributed", "dask"}
-    brought_by_others = {"affine", "joblib", "llvmlite"}
-    known = {*sys.stdlib_module_names, *requirements(), *of_qgis, *optional, *brought_by_others}
+    of_qgis = {"qgis", "processing", "osgeo", "pip"}
+    optional = {"distributed", "dask", "geopandas", "xarray"}
+    brought_by_others = {"affine", "llvmlite", "pystac", "requests", "urllib3"}
+    required = {one.module for one in requirements()}
+    known = {*sys.stdlib_module_names, *required, *of_qgis, *optional, *brought_by_others}
     assert imported - known == set()
     assert not imported & {"random", "pickle"}
 

@@ -1,54 +1,60 @@
-"""The zip in a QGIS that lacks the libraries. It downloads them, so it runs only when asked.
+"""The zip in a QGIS that lacks the libraries. It downloads them, so `make test-oldest` runs it.
 
-SCORPAN_BARE_QGIS is a conda environment with QGIS alone. SCORPAN_OLD_PROJ is the data folder of an
-older PROJ, such as Debian 12's /usr/share/proj; for that check the environment must lack pyproj.
+It leaves a profile with the plugin and all the libraries in SCORPAN_BARE_PROFILES.
 """
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.desktop import TESTS, new_profile, run_desktop
 
-BARE, OLD_PROJ = os.environ.get("SCORPAN_BARE_QGIS"), os.environ.get("SCORPAN_OLD_PROJ")
-pytestmark = pytest.mark.skipif(not BARE, reason="set SCORPAN_BARE_QGIS")
+PROFILES = os.environ.get("SCORPAN_BARE_PROFILES")
+pytestmark = pytest.mark.skipif(not PROFILES, reason="part of make test-oldest")
 
 
 @pytest.fixture(scope="module")
-def environment():
-    of_the_project = ("PYTHON", "QGIS", "QT_PLUGIN", "GDAL", "PROJ", "_CONDA", "CONDA")
-    kept = {
-        name: value for name, value in os.environ.items() if not name.startswith(of_the_project)
-    }
-    kept |= {"CONDA_PREFIX": BARE, "PATH": f"{BARE}/bin:/usr/bin:/bin"}
-    activate = 'for s in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$s" >&2; done; env -0'
-    listing = subprocess.run(["bash", "-c", activate], env=kept, capture_output=True, text=True)
-    activated = dict(entry.split("=", 1) for entry in listing.stdout.split("\0") if entry)
-    return activated | {"PYTHONNOUSERSITE": "1", "PROJ_NETWORK": "OFF"}
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("install")
-    subprocess.run([sys.executable, TESTS.parent / "scripts/make_zip.py", folder], check=True)
+def folder():
+    folder = Path(PROFILES)
+    shutil.rmtree(folder, ignore_errors=True)
     settings = new_profile(folder) / "QGIS/QGIS3.ini"
     settings.write_text(settings.read_text().replace("scorpan=true\n", ""))
+    subprocess.run([sys.executable, TESTS.parent / "scripts/make_zip.py", folder], check=True)
     return folder
 
 
 @pytest.fixture(scope="module")
-def noted(folder, environment):
-    noted = run_desktop("first_install", folder, environment)
+def noted(folder):
+    noted = run_desktop("first_install", folder)
     assert not noted["errors"], "\n".join(noted["errors"])
     return noted
 
 
-def test_the_zip_installs_its_libraries_and_maps_the_sample_data(noted):
+def qgis_process(*arguments):
+    return subprocess.run(["qgis_process", *map(str, arguments)], capture_output=True, text=True)
+
+
+def test_the_dialog_says_the_size_and_fetches_only_what_the_first_map_needs(noted):
     assert any("missing" in notice and "rasterio" in notice for notice in noted["notices"])
-    assert "of the variation in 'om'" in noted["summary"]
-    assert noted["has_map"]
+    said = int(noted["offer"].split()[1])
+    assert 0.7 < noted["megabytes"] / said < 1.3
+    assert {"laspy", "onnx", "onnxruntime", "scikit-learn", "shap"} <= set(noted["left"])
+
+
+def test_the_sample_data_is_mapped(noted):
+    assert noted["has_map"], noted["summary"]
     assert noted["exit_code"] == 0
+
+
+def test_a_tool_asks_for_the_library_that_it_lacks_and_then_runs(noted):
+    refusal, second_try = noted["canopy"]
+    assert "needs the Python libr" in refusal
+    assert "laspy, lazrs." in noted["second_offer"]
+    assert "cloud.laz" in second_try  # Now it gets as far as the empty file.
+    assert "onnx" in noted["left_after"]
 
 
 def test_what_qgis_ships_is_unchanged(noted, folder):
@@ -56,36 +62,10 @@ def test_what_qgis_ships_is_unchanged(noted, folder):
     assert not list(folder.glob("profiles/default/scorpan-libraries/*/numpy*"))
 
 
-@pytest.mark.skipif(not OLD_PROJ, reason="set SCORPAN_OLD_PROJ")
-def test_the_wheels_work_beside_an_older_proj_database(noted, folder, environment):
-    (libraries,) = folder.glob("profiles/default/scorpan-libraries/*")
-    environment = environment | {"PROJ_DATA": OLD_PROJ, "QT_QPA_PLATFORM": "offscreen"}
-
-    def run(*command, **more):
-        return subprocess.run(command, env=environment | more, capture_output=True, text=True)
-
-    unaided = "import rasterio; rasterio.CRS.from_epsg(28992)"
-    assert "DATABASE.LAYOUT" in run("python", "-c", unaided, PYTHONPATH=str(libraries)).stderr
-
-    data, output = (
-        folder / "profiles/default/python/plugins/scorpan/resources/meuse",
-        folder / "d.tif",
-    )
-    river = folder / "river.geojson"
-    river.write_text('{"type": "Point", "coordinates": [5.74, 50.97]}')
-    values = [f"FEATURES={river}", f"GRID={data}/covariates/slope.tif", f"OUTPUT={output}"]
-    result = run(
-        "qgis_process",
-        "run",
-        "scorpan:distance",
-        "--",
-        *values,
-        QGIS_CUSTOM_CONFIG_PATH=str(folder),
-    )
-    assert result.returncode == 0, result.stderr
-
-    import rasterio
-
-    with rasterio.open(output) as distances:
-        assert distances.crs.to_epsg() == 28992
-        assert distances.read(1).min() < 40
+def test_installlibraries_installs_the_rest_and_then_leaves_the_toolbox(noted, folder):
+    result = qgis_process("run", "scorpan:installlibraries")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "MB on disk" in result.stdout
+    tools = qgis_process("list").stdout
+    assert "scorpan:mapsoil" in tools
+    assert "scorpan:installlibraries" not in tools

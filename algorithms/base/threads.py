@@ -5,7 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from .collector import without_long_pauses
+from ...dependencies.libraries import MissingLibraries, naming_missing
+from .events import events
+from .interpreter import without_deprecations, without_long_pauses
 
 Result = TypeVar("Result")
 
@@ -16,7 +18,12 @@ def in_python_thread(work: Callable[[], Result]) -> Result:
     QGIS reuses its threads, but Python forgets one's local data after every task. pyproj then
     frees a context that it still points to, and the next task on that thread ends QGIS.
     """
-    if threading.get_ident() == threading.main_thread().ident:
-        return work()
-    with without_long_pauses(), ThreadPoolExecutor(1) as pool:
-        return pool.submit(work).result()
+    try:
+        with naming_missing(), without_deprecations():
+            if threading.get_ident() == threading.main_thread().ident:
+                return work()
+            with without_long_pauses(), ThreadPoolExecutor(1) as pool:
+                return pool.submit(work).result()
+    except MissingLibraries as refusal:
+        events.libraries_missed.emit(refusal.names)
+        raise

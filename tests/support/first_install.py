@@ -1,13 +1,17 @@
 """From a QGIS without the plugin or its libraries to a map, run inside desktop QGIS."""
 
+import json
 import os
 
 import qgis.utils
 from qgis.core import QgsCoordinateReferenceSystem, QgsProject
-from qgis.PyQt.QtGui import QDesktopServices
+from qgis.PyQt.QtWidgets import QPushButton
 from qgis.utils import iface
 from support.desktop import after
-from support.first_map import Browser, click, idle, menu
+
+
+def menu():
+    return qgis.utils.plugins["scorpan"].menu
 
 
 def qgis_libraries():
@@ -23,33 +27,67 @@ def qgis_libraries():
     }
 
 
+def install(driver, name):
+    """Accept what the installer offers, and return its words."""
+    installer = menu().installer
+    yield after(0.3)
+    driver.photograph(name, installer)
+    offer = installer.text.text()
+    installer.panel.run.click()
+    yield lambda: not installer.panel.runner.is_running
+    assert not installer.isVisible(), installer.log.toPlainText() + installer.panel.message.text()
+    return offer
+
+
+def run(name, **values):
+    """In a task, as from the Toolbox. Returns why it failed, if it did."""
+    from scorpan.ui.background import AlgorithmRunner
+
+    runner, failures = AlgorithmRunner(iface.mainWindow()), []
+    runner.failed.connect(failures.append)
+    runner.start(name, json.loads(json.dumps(values, default=str)))
+    yield lambda: not runner.is_running
+    return "".join(failures)
+
+
 def scenario(driver):
     import pyplugin_installer
 
-    noted, browser = driver.noted, Browser()
+    noted = driver.noted
     noted["before"] = qgis_libraries()
     pyplugin_installer.instance().installFromZipFile(str(next(driver.folder.glob("*.zip"))))
     yield lambda: "scorpan" in qgis.utils.active_plugins
-    noted["notices"] = [item.text() for item in iface.messageBar().items()]
-    menu().map_action.trigger()
-    installer = menu().installer
-    yield after(0.3)
-    driver.photograph("installer", installer)
+    from scorpan.algorithms.base.resources import RESOURCES, libraries
 
     driver.stage = "install"
-    click(installer.panel.run)
-    yield lambda: not installer.panel.runner.is_running
-    noted["log"] = installer.log.toPlainText()
-    assert menu().guide.isVisible(), installer.panel.message.text()
+    noted["notices"] = [item.text() for item in iface.messageBar().items()]
+    menu().map_action.trigger()
+    noted["offer"] = yield from install(driver, "installer")
+    noted["megabytes"] = sum(file.stat().st_size for file in libraries().root.rglob("*")) / 1e6
+    noted["left"] = libraries().missing()
 
     driver.stage = "map"
-    form, panel = menu().guide.form, menu().guide.panel
-    click(form.sample_data)
-    yield idle(form.target_note, form.covariates_note)
-    click(panel.run)
-    yield lambda: not panel.runner.is_running
-    noted["summary"], noted["opened"] = panel.message.text(), browser.opened
-    noted["has_map"] = bool(QgsProject.instance().mapLayersByName("om"))
-    noted["after"] = qgis_libraries()
+    assert menu().guide.isVisible()
+    data = RESOURCES / "meuse"
+    noted["summary"] = yield from run(
+        "mapsoil",
+        SAMPLES=data / "samples.gpkg",
+        TARGET="om",
+        COVARIATES=sorted(data.glob("covariates/*.tif")),
+        OUTPUT=driver.folder / "om",
+    )
+    layers = QgsProject.instance().mapLayers().values()
+    noted["has_map"] = any(layer.source().endswith("prediction.tif") for layer in layers)
     menu().guide.reject()
-    QDesktopServices.unsetUrlHandler("file")
+
+    driver.stage = "more"
+    (driver.folder / "cloud.laz").touch()
+    canopy = {"POINTS": [driver.folder / "cloud.laz"], "OUTPUT": driver.folder / "canopy.tif"}
+    noted["canopy"] = [(yield from run("canopy", **canopy))]
+    yield after(0.3)
+    (notice,) = (item for item in iface.messageBar().items() if "laspy" in item.text())
+    notice.findChild(QPushButton).click()
+    noted["second_offer"] = yield from install(driver, "second_installer")
+    noted["canopy"].append((yield from run("canopy", **canopy)))
+    noted["left_after"] = libraries().missing()
+    noted["after"] = qgis_libraries()

@@ -1,0 +1,105 @@
+"""Making a user's first run nearly as quick as the second.
+
+Kernels are compiled once after an installation, by another process at the lowest priority, which
+can neither slow QGIS nor end it. Only when a Scorpan dialog opens does QGIS itself load them.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from qgis.core import Qgis, QgsMessageLog
+from qgis.PyQt.QtCore import QObject, QTimer
+
+from ..algorithms.base.events import events
+from ..algorithms.base.resources import libraries
+from ..algorithms.base.threads import in_python_thread
+from ..core.errors import Cancelled
+from ..core.feedback import Feedback
+
+_AFTER_START_MILLISECONDS = 2000
+
+
+class WarmUp(QObject):
+    def __init__(self) -> None:
+        super().__init__()
+        self._libraries = libraries()
+        self._stopped, self._compiled = threading.Event(), threading.Event()
+        self._feedback = Feedback(is_cancelled=self._stopped.is_set).quiet()
+        self._threads: dict[str, threading.Thread] = {}
+        self._timer = QTimer(self, singleShot=True, timeout=self.compile)
+        self._timer.start(_AFTER_START_MILLISECONDS)
+        events.libraries_installed.connect(self.compile)
+        events.dialog_opened.connect(self.load)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._timer.isActive() or any(one.is_alive() for one in self._threads.values())
+
+    def compile(self) -> None:
+        self._start_once(self._compile)
+
+    def load(self) -> None:
+        self._start_once(self._compile)
+        self._start_once(self._load)
+
+    def stop(self) -> None:
+        events.libraries_installed.disconnect(self.compile)
+        events.dialog_opened.disconnect(self.load)
+        self._timer.stop()
+        self._stopped.set()
+        for thread in self._threads.values():
+            thread.join()
+
+    def _start_once(self, work: Callable[[], None]) -> None:
+        def attempt() -> None:
+            try:
+                with suppress(Cancelled):
+                    work()
+            except Exception as error:  # The first run then does this work, and reports its faults.
+                QgsMessageLog.logMessage(f"No warm-up: {error}", "Scorpan", Qgis.MessageLevel.Info)
+
+        if work.__name__ not in self._threads and not self._libraries.missing(first_map=True):
+            self._threads[work.__name__] = threading.Thread(target=attempt, daemon=True)
+            self._threads[work.__name__].start()
+
+    def _compile(self) -> None:
+        from ..dependencies.python import find_python
+        from . import rehearsal
+
+        def hear(line: str) -> None:
+            if line == rehearsal.FIRST_MAP_READY:
+                self._compiled.set()
+
+        stamp, installation = self._libraries.profile / "scorpan-compiled", self._installation()
+        if not stamp.is_file() or stamp.read_text("utf-8") != installation:
+            python = replace(find_python(self._libraries.shipped(), self._feedback), idle=True)
+            arguments = ["-m", rehearsal.__name__, str(self._libraries.profile)]
+            succeeded, output = python.run(arguments, self._feedback, hear)
+            if not succeeded:
+                raise RuntimeError(output.strip().rpartition("\n")[2])
+            stamp.write_text(installation, "utf-8")
+        self._compiled.set()
+
+    def _load(self) -> None:
+        from .rehearsal import rehearse_map
+
+        # QGIS runs nothing unasked that has not first run well in another process.
+        while not self._compiled.wait(0.2):
+            if not self._threads[self._compile.__name__].is_alive():
+                return
+        in_python_thread(self._libraries.load)
+        in_python_thread(lambda: rehearse_map("om", self._feedback))
+
+    def _installation(self) -> str:
+        """What may have changed when the kernels must be compiled again."""
+        from importlib import metadata
+
+        path = [*self._libraries.shipped(), *map(str, self._libraries.folders())]
+        numba = [found.version for found in metadata.distributions(name="numba", path=path)]
+        written = Path(__file__).stat().st_mtime
+        return repr((written, sys.version, numba, os.environ.get("SCORPAN_CACHE")))
