@@ -34,7 +34,8 @@ class Installer(QDialog):
         """What the first map needs and what a tool has `asked` for; or else all that is left."""
         if self.panel.runner.is_running:
             return
-        self.asked, missing = asked, libraries().missing()
+        missing = libraries().missing()
+        self.is_first = bool(libraries().missing(first_map=True))
         self._names = [name for name in missing if name in with_companions(asked)] or missing
         text = tr(
             "About {size} MB of Python libraries will be installed in your QGIS profile: "
