@@ -16,7 +16,7 @@ from ..samples.cleaning import clean_fields, misplaced
 from ..samples.placing import single_points
 from ..samples.profiles import log_left_out
 from ..samples.sites import average_sites
-from ..tables.coordinates import Axes
+from ..tables.axes import Axes
 from ..tables.read import read_table
 from ..tables.source import VectorLike, as_vector
 from ..tables.write import check_formats, write_rejected, write_table

@@ -11,7 +11,7 @@ from ..core.crs import parse_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.text import count
-from ..tables.numbers import looks_like_codes
+from ..tables.numbers import looks_like_codes, negative_codes
 from ..tables.table import Table
 
 
@@ -52,6 +52,19 @@ def misplaced(table: Table) -> Array:
     ).astype(object)
 
 
+def describe_negative_codes(table: Table, field: str, values: Array) -> str:
+    """What is wrong and what to do, if the field has such codes; else ""."""
+    codes = negative_codes(values)
+    if not codes.any():
+        return ""
+    code = values[codes].max()
+    return (
+        f"{table.describe(field)} holds {code:g} in {count(int(np.sum(values == code)), 'row')}, "
+        f"which looks like a code for 'below {-code:g}' or for a missing value; write it as "
+        f"<{-code:g} or leave it empty"
+    )
+
+
 def _numbers(table: Table, field: str, feedback: Feedback) -> pd.Series | Array:
     column, read = table.column(field), table.read_numbers(field)
     if read.unreadable.any():
@@ -60,6 +73,8 @@ def _numbers(table: Table, field: str, feedback: Feedback) -> pd.Series | Array:
             f"'{field}' stays text: '{column.iloc[row]}' in row {column.index[row]} is no number."
         )
         return column
+    if problem := describe_negative_codes(table, field, read.values):
+        feedback.warn(f"{problem}.")
     if not pd.api.types.is_numeric_dtype(column):
         unit = f", in {read.unit}" if read.unit else ""
         feedback.info(f"'{field}': text read as numbers{unit}.")
@@ -70,7 +85,7 @@ def _numbers(table: Table, field: str, feedback: Feedback) -> pd.Series | Array:
 
 def _labels(table: Table, field: str, feedback: Feedback) -> Array:
     column = table.column(field)
-    codes, labels = table.classes(field)
+    codes, labels = table.classes(field, feedback)
     cleaned = np.array([*labels, None], object)[codes]
     changed = column.notna().to_numpy() & (cleaned != column.to_numpy(object, na_value=None))
     if changed.any():

@@ -12,10 +12,11 @@ from ..core.grid import Grid
 from ..core.run import Run
 from ..core.text import count as counted
 from ..rasters.stack import Stack
+from ..rasters.zones import CellAreas
 from ..tables.source import VectorLike
 from ..tables.table import Table, free_name
 from .placing import read_points
-from .pool import Drawn, Pool, cell_hectares, draw_pool
+from .pool import Drawn, Pool, draw_pool
 
 MOST_POINTS = 10_000
 _POOL_CELLS = 100_000
@@ -72,7 +73,7 @@ def design_sample(
             chosen, strata, shares = stratified_sample(
                 free.values, free.cost, categorical, count, search
             )
-        hectares = pool.free_count * cell_hectares(stack.grid, free.cells[chosen])
+        hectares = pool.free_count * CellAreas(stack.grid).of(free.cells[chosen]) / 10_000
         fields = {"stratum": strata + 1, "weight": shares * hectares}
     if cost:
         fields["cost"] = free.cost[chosen]

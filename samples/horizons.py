@@ -8,6 +8,8 @@ import pandas as pd
 
 from ..core.arrays import Array
 from ..core.errors import ScorpanError
+from ..core.feedback import Feedback
+from ..tables.labels import words
 from ..tables.table import Table
 
 _DEPTH_FIELD = re.compile(
@@ -15,24 +17,67 @@ _DEPTH_FIELD = re.compile(
     r"(depth|dep|limit|boundary)?(cm|m)?|(sample|sampling)?depth(range|interval)?(cm|m)?|"
     r"[ul]hdicm|hzdep[tb]r?|horizon|hzname"
 )
+# These also name what is measured at a site, such as the depth of its peat.
+_DEPTH_WORD = re.compile(
+    r"depth|tiefe|profund|profond|diepte|layer|horizon|schicht|couche|camada|\b(capa|prof|hzn?)\b"
+)
+_NOT_DEPTH_WORD = re.compile(r"slope|neigung|pente|pendiente|decliv|cover|\bage\b|year|date|week")
+_DEPTH = r"([0-9]+(?:[.,][0-9]+)?) ?(?:[cm]?m|in|inch|inches|\"|ft)?"
+_RANGE = re.compile(rf"[(\[]?{_DEPTH} ?(?:-+|–|—|_|/|to|bis|a|à) ?{_DEPTH}[)\]]?", re.IGNORECASE)
+_UPPER = re.compile(r"top|upper|surface|shallow|ober|krume|superfici")
+_LOWER = re.compile(r"sub|bot|lower|deep|unter|prof|sous")
+# Replicates are called A, B and C too, so one horizon must have a suffix.
+_HORIZON = re.compile(r"[2-9]?[OHAEBCRMGS]{1,2}[a-z]{0,3}[1-9]?")
+_SUFFIXED = re.compile(r"[2-9]?(A[ph]|B[tvwsgkh]|C[vkrg])[a-z]{0,2}[1-9]?")
+_MOST_LAYERS = 500  # Different ones in the first thousand rows.
+_MOST_FIXED_DEPTHS = 12
+_DEEPEST_CM = 200
 
 
 def refuse_several_depths(table: Table, sites: Array, target: str | None = None) -> None:
     """Refuse if rows of one site differ in a depth field. Rows with site -1 do not count."""
     shared = (sites >= 0) & pd.Series(sites).duplicated(keep=False).to_numpy()
     table, sites = table.take(shared), sites[shared]
-    fields = [name for name in table.frame if not target or name != table.field(target)]
-    named = [f for f in fields if _DEPTH_FIELD.fullmatch(re.sub(r"[\W_]", "", f.casefold()))]
+    fields = _other_fields(table, target)
+    named = [field for field in fields if _DEPTH_FIELD.fullmatch("".join(words(field)))]
     stacked = [top for top, bottom in pairwise(fields) if _are_stacked(table, sites, top, bottom)]
-    for field in named + stacked:
-        depths = pd.DataFrame({"site": sites, "depth": table.codes(field)})
-        depths = depths[depths["depth"] >= 0].drop_duplicates()
+    layered = (field for field in fields if _are_layers(table, sites, field))
+    for field in (*named, *stacked, *layered):
+        depths = _distinct(table, sites, field)
         if (deeper := np.flatnonzero(depths.duplicated("site"))).size:
             row = table.frame.index[depths.index[deeper[0]]]
             raise ScorpanError(
-                f"'{table.name}' holds several depths at one site ('{field}' in row {row}); use "
-                "harmonizedepths first, or rename that field if it is no sampling depth."
+                f"'{table.name}' holds several depths at one site ('{field}' in row {row}); keep "
+                "the rows of one depth or use harmonizedepths first, or remove that field if it "
+                "is no sampling depth."
             )
+
+
+def warn_of_mixed_depths(table: Table, target: str, feedback: Feedback) -> None:
+    """Topsoil from some sites and subsoil from others."""
+    for field in _other_fields(table, target):
+        if _DEPTH_WORD.search(" ".join(words(field))) and _is_few(table, field):
+            labels = table.classes(field)[1]
+            if _are_ranges_from_zero(labels) or _are_top_and_sub(labels):
+                feedback.warn(
+                    f"'{table.name}' mixes samples of several depths ('{field}': "
+                    f"{', '.join(labels[:5])}); keep the rows of one depth, to map that depth."
+                )
+                return
+
+
+def _other_fields(table: Table, target: str | None) -> list[str]:
+    return [name for name in table.frame if not target or name != table.field(target)]
+
+
+def _distinct(table: Table, sites: Array, field: str) -> pd.DataFrame:
+    depths = pd.DataFrame({"site": sites, "depth": table.codes(field)})
+    return depths[depths["depth"] >= 0].drop_duplicates()
+
+
+def _is_few(table: Table, field: str) -> bool:
+    column = table.frame[field]
+    return column.head(1000).nunique() <= _MOST_LAYERS and column.nunique() > 1
 
 
 def _are_stacked(table: Table, sites: Array, top_field: str, bottom_field: str) -> bool:
@@ -44,3 +89,56 @@ def _are_stacked(table: Table, sites: Array, top_field: str, bottom_field: str) 
     if not (below.any() and (top == 0).any()) or np.mean(top < bottom) < 0.9:
         return False
     return bool(np.isin((sites + 1j * top)[below], sites + 1j * bottom).mean() > 0.6)
+
+
+def _are_layers(table: Table, sites: Array, field: str) -> bool:
+    """Whether a field's values, whatever its name, tell the layers of most sites apart."""
+    name = " ".join(words(field))
+    if _NOT_DEPTH_WORD.search(name) or not _is_few(table, field):
+        return False
+    depths = _distinct(table, sites, field)
+    layers = depths.groupby("site").size()
+    if 2 * (layers > 1).sum() <= len(layers):
+        return False
+    labels = table.classes(field)[1]
+    horizons = [text for text in labels if _HORIZON.fullmatch(text)]
+    if (
+        _are_ranges_from_zero(labels)
+        or _are_top_and_sub(labels)
+        or (2 * len(horizons) > len(labels) and any(map(_SUFFIXED.fullmatch, horizons)))
+    ):
+        return True
+    # A sampling scheme has the same few depths at most sites.
+    recurring = depths["depth"].value_counts().iloc[1] >= 0.8 * (layers > 1).sum()
+    if not recurring or len(labels) > _MOST_FIXED_DEPTHS:
+        return False
+    if _DEPTH_WORD.search(name):
+        return len(layers) > 1
+    return len(layers) > 2 and _are_round_depths(labels)
+
+
+def _are_ranges_from_zero(labels: tuple[str, ...]) -> bool:
+    """Like `0-30` and `30-60`: one starts at the surface, and another at or below its end."""
+    found = (_RANGE.fullmatch(text) for text in labels)
+    ends = [[float(end.replace(",", ".")) for end in one.groups()] for one in found if one]
+    ranges = [(top, bottom) for top, bottom in ends if top < bottom]
+    surface = [bottom for top, bottom in ranges if top == 0]
+    most = 2 * len(ranges) >= len(labels)
+    return bool(most and surface and max(top for top, _ in ranges) >= min(surface))
+
+
+def _are_top_and_sub(labels: tuple[str, ...]) -> bool:
+    """Like `topsoil` and `subsoil`, but not `upper slope` and `lower slope`."""
+    texts = [text.casefold() for text in labels]
+    if len(texts) > 4 or any("slope" in text or "hang" in text for text in texts):
+        return False
+    return any(map(_UPPER.match, texts)) and any(map(_LOWER.match, texts))
+
+
+def _are_round_depths(labels: tuple[str, ...]) -> bool:
+    """Like 15 and 45, unlike replicates 1 and 2 or years."""
+    found = [re.fullmatch(_DEPTH, text, re.IGNORECASE) for text in labels]
+    depths = np.array([float(one[1].replace(",", ".")) for one in found if one])
+    return len(depths) == len(labels) and bool(
+        ((depths % 2.5 == 0) & (depths <= _DEEPEST_CM)).all()
+    )

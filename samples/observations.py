@@ -9,27 +9,29 @@ from ..core.arrays import Array
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.grid import Grid
-from ..core.limits import check_limit
+from ..core.limits import LIMITS, check_limit
 from ..core.options import option
 from ..tables.source import VectorLike
 from ..tables.table import Table
-from .horizons import refuse_several_depths
+from .cleaning import describe_negative_codes
+from .horizons import refuse_several_depths, warn_of_mixed_depths
 from .options import TASKS
 from .placing import read_points
+from .sites import names_classes
 
 NO_GEOMETRY = "no geometry"
 EMPTY_TARGET = "empty target"
 OUTSIDE = "outside the rasters"
 
-_AMOUNT = r"\s*[^\w\s]?\s*[0-9]+[.,][0-9]"
+_DECIMAL = r"\s*[^\w\s]?\s*[0-9]+[.,][0-9]"
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
     """A row per point, with `x` and `y` in the grid's CRS.
 
-    `values` are amounts, or class numbers from 0 into `labels`, and NaN if missing. `labels` is
-    empty for amounts. `reasons` is "" for a usable row, else why it is left out.
+    `values` are continuous, or class numbers from 0 into `labels`, and NaN if missing. `labels` is
+    empty if continuous. `reasons` is "" for a usable row, else why it is left out.
     """
 
     table: Table
@@ -56,7 +58,7 @@ def read_observations(
     values, labels = read_target(table, target, task, inside, feedback)
     reasons = np.select(
         [pd.isna(table.geometry), ~inside, np.isnan(values)],
-        [NO_GEOMETRY, OUTSIDE, EMPTY_TARGET],
+        [NO_GEOMETRY, OUTSIDE, _why_empty(table)],
         "",
     ).astype(object)
     usable = reasons == ""
@@ -64,6 +66,7 @@ def read_observations(
     places[usable] = pd.factorize(x[usable] + 1j * y[usable])[0]
     if places.max() + 1 < usable.sum():
         refuse_several_depths(table, places, target)
+    warn_of_mixed_depths(table.take(usable), target, feedback)
     return Observations(table, x, y, values, labels, reasons)
 
 
@@ -75,10 +78,14 @@ def read_target(
         _refuse_near_numbers(table, target)
     if task == "regression" or (task == "auto" and table.holds_numbers(target)):
         values = table.numbers(target, feedback)
-        if task == "regression" or not _are_classes(values, table.describe(target)):
+        if task == "regression" or not _are_classes(table, target, values):
+            if problem := describe_negative_codes(table, target, values):
+                if task == "auto":
+                    raise ScorpanError(f"{problem}, or set TASK to regression if it is measured.")
+                feedback.warn(f"{problem}.")
             return values, ()
         table = table.with_columns({target: values})
-    codes, labels = table.classes(target)
+    codes, labels = table.classes(target, feedback)
     # A class that is found only off the rasters is none of the map's.
     present = np.unique(codes[inside & (codes >= 0)])
     check_limit("classes", len(present), table.describe(target))
@@ -87,25 +94,37 @@ def read_target(
 
 
 def _refuse_near_numbers(table: Table, target: str) -> None:
-    """Amounts with a remark or an unknown unit must not pass for classes."""
+    """Measurements with a remark or an unknown unit must not pass for classes."""
     column = table.column(target)
     if pd.api.types.is_numeric_dtype(column):
         return
-    if table.holds_numbers(target) or column.dropna().astype(str).str.match(_AMOUNT).mean() > 0.5:
+    if table.holds_numbers(target) or column.dropna().astype(str).str.match(_DECIMAL).mean() > 0.5:
         unreadable = table.read_numbers(target).unreadable
         if unreadable.any():
             row = unreadable.argmax()
             raise ScorpanError(
-                f"{table.describe(target)} looks like amounts, but '{column.iloc[row]}' in row "
-                f"{column.index[row]} is no number; correct it, or set TASK to classes."
+                f"{table.describe(target)} looks like measurements, but '{column.iloc[row]}' in "
+                f"row {column.index[row]} is no number; correct it, or set TASK to classes."
             )
 
 
-def _are_classes(values: Array, where: str) -> bool:
+def _are_classes(table: Table, target: str, values: Array) -> bool:
+    """Only 0 and 1 are classes for sure. Other whole numbers may be, if few or named so."""
     distinct = pd.unique(values[np.isfinite(values)])
-    if 3 <= len(distinct) <= 20 and (distinct == distinct.round()).all():
+    if len(distinct) > 0 and np.isin(distinct, (0, 1)).all():
+        return True
+    most = LIMITS["classes"] if names_classes(target) else 20
+    if 2 <= len(distinct) <= most and (distinct == distinct.round()).all():
         raise ScorpanError(
-            f"{where} holds {len(distinct)} different whole numbers, which can be amounts or "
-            "class codes; set TASK to regression or to classes."
+            f"{table.describe(target)} holds {len(distinct)} different whole numbers, which can "
+            "be measurements or class codes; set TASK to regression or to classes."
         )
-    return len(distinct) > 0 and bool(np.isin(distinct, (0, 1)).all())
+    return False
+
+
+def _why_empty(table: Table) -> Array:
+    """For each row, what `carbonstock` or `harmonizedepths` wrote into its `reason`."""
+    if "reason" not in table.frame:
+        return np.full(len(table), EMPTY_TARGET, object)
+    codes, reasons = table.classes("reason")
+    return np.array([*reasons, EMPTY_TARGET], object)[codes]

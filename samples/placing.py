@@ -11,10 +11,13 @@ from ..core.crs import parse_crs, reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.grid import Grid
-from ..tables.coordinates import WGS84
+from ..core.text import count
+from ..tables.axes import Axes, find_axes, find_pairs
+from ..tables.coordinates import Coordinates, disagreement, read_coordinates
+from ..tables.datums import WGS84
 from ..tables.read import read_table
 from ..tables.source import VectorLike
-from ..tables.table import Table
+from ..tables.table import Table, points
 
 
 def read_points(
@@ -22,19 +25,15 @@ def read_points(
 ) -> tuple[Table, Array, Array]:
     """A row per point, with x and y in the grid's CRS, NaN for a row without a point."""
     table = single_points(read_table(source, feedback, wanted=wanted))
+    if table.unused_axes:
+        table = _with_eastings(table, Axes(*table.unused_axes), grid, feedback)
     x, y = shapely.get_x(table.geometry), shapely.get_y(table.geometry)
-
-    def hits(x: Array, y: Array, crs: str | None) -> int:
-        with np.errstate(invalid="ignore"):
-            return int(grid.contains(*reproject(x, y, crs, grid.crs)).sum())
-
-    placed = hits(x, y, table.crs)
-    if not placed and not table.crs and table.is_sheet and hits(x, y, WGS84):
+    if not table.crs and table.is_sheet and _fit_only_as_degrees(x, y, grid):
         feedback.warn(f"'{table.name}' states no CRS; it fits the rasters as WGS 84 degrees.")
         table = replace(table, crs=parse_crs(WGS84).to_wkt())
-        placed = hits(x, y, table.crs)
+    placed = _hits(x, y, table.crs, grid)
     if 2 * placed < np.isfinite(x).sum():
-        swapped = max(hits(y, x, crs) for crs in (table.crs, table.crs or WGS84))
+        swapped = max(_hits(y, x, crs, grid) for crs in (table.crs, table.crs or WGS84))
         if swapped > 2 * placed:
             raise ScorpanError(
                 f"The points of '{table.name}' lie on the rasters only with longitude and "
@@ -50,6 +49,12 @@ def single_points(table: Table) -> Table:
     """The table with a row for each point of a multipoint. Other shapes are refused."""
     if not len(table):
         raise ScorpanError(f"'{table.name}' has no rows; choose a layer with samples.")
+    if not table.has_geometry and len(pairs := find_pairs(table.frame)) > 1:
+        raise ScorpanError(
+            f"'{table.name}' has no points, and several fields may be its coordinates "
+            f"({'; '.join(', '.join(pair.axes) for pair in pairs[:5])}); give X_FIELD and Y_FIELD "
+            "to preparesamples."
+        )
     if not table.has_geometry:
         raise ScorpanError(
             f"'{table.name}' has no points, and no coordinates among its fields "
@@ -70,6 +75,53 @@ def single_points(table: Table) -> Table:
     geometry[kinds[rows] >= 0] = shapely.get_parts(table.geometry)
     geometry[shapely.is_empty(geometry)] = None
     return replace(table.take(rows), geometry=geometry)
+
+
+def _hits(x: Array, y: Array, crs: str | None, grid: Grid) -> int:
+    with np.errstate(invalid="ignore"):
+        return int(grid.contains(*reproject(x, y, crs, grid.crs)).sum())
+
+
+def _fit_only_as_degrees(x: Array, y: Array, grid: Grid) -> bool:
+    if not grid.crs or parse_crs(grid.crs).is_geographic:
+        return False
+    known = np.isfinite(x + y)
+    x, y = x[known], y[known]
+    if not np.any(np.abs(y) <= 90) or not (fit := _hits(x, y, WGS84, grid)):
+        return False
+    if _hits(x, y, None, grid):
+        # Read as metres, degrees fall into a few cells beside the projection's origin.
+        as_degrees = _cells(*reproject(x, y, WGS84, grid.crs), grid)
+        return 2 * fit > len(x) and _cells(x, y, grid) < as_degrees
+    # Of a local grid's metres, a few may fall on a large raster by chance.
+    return 2 * fit > len(x) or bool(np.mean(np.abs(x - x.round(2)) > 1e-9) > 0.5)
+
+
+def _cells(x: Array, y: Array, grid: Grid) -> int:
+    return np.unique(np.floor(grid.position(x, y)), axis=1).shape[1]
+
+
+def _with_eastings(table: Table, axes: Axes, grid: Grid, feedback: Feedback) -> Table:
+    """The rasters' CRS may be that of a second pair of fields, which is often the more precise.
+
+    It is taken in the rows where it agrees with the points, or if only it fits the rasters.
+    """
+    plane = read_coordinates(replace(table, crs=None), axes, feedback.quiet())
+    if not _hits(plane.x, plane.y, None, grid):
+        return table
+    x, y = shapely.get_x(table.geometry), shapely.get_y(table.geometry)
+    in_degrees = parse_crs(table.crs or WGS84).is_geographic
+    used = Coordinates(find_axes(table.frame) or axes, x, y, in_degrees, table.crs)
+    taken = plane.known
+    if grid.crs and _hits(x, y, table.crs, grid):
+        apart = disagreement(table, used, replace(plane, crs=grid.crs), feedback)
+        if 2 * apart.sum() > np.sum(used.known & plane.known):
+            return table
+        taken &= ~apart
+    feedback.info(f"'{table.name}': {count(int(taken.sum()), 'row')} placed by {plane} instead.")
+    x, y = reproject(x, y, table.crs, grid.crs)
+    geometry = points(np.where(taken, plane.x, x), np.where(taken, plane.y, y))
+    return replace(table, geometry=geometry, crs=grid.crs, unused_axes=None)
 
 
 def _off_the_grid(table: Table, grid: Grid, x: Array, y: Array) -> ScorpanError:

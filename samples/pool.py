@@ -9,10 +9,10 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.feedback import Feedback
-from ..core.grid import Grid
 from ..core.run import Run
 from ..rasters.stack import Stack
 from ..rasters.tiles import Tile, run_tiles
+from ..rasters.zones import CellAreas
 
 _PREVIEW_SIDE = 400
 
@@ -62,14 +62,9 @@ def draw_pool(
         for drawn in (pool.area, pool.free, pool.existing)
     )
     # On a grid in degrees, cells differ in size: large ones repeat and small ones drop out.
-    ends = cell_hectares(stack.grid, area.cells).cumsum()
+    ends = CellAreas(stack.grid).of(area.cells).cumsum()
     evenly = np.searchsorted(ends, (np.arange(len(ends)) + 0.5) * ends[-1] / len(ends))
     return Pool(area.take(evenly), free, found, pool.preview, pool.free_count)
-
-
-def cell_hectares(grid: Grid, cells: Array) -> Array:
-    width, height = grid.cell_metres(np.arange(grid.height))
-    return (width * height / 10_000)[cells // grid.width]
 
 
 class _PoolTile:

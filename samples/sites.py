@@ -9,18 +9,19 @@ import pandas as pd
 import shapely
 
 from ..core.arrays import Array
-from ..core.crs import parse_crs
+from ..core.crs import parse_crs, unit_size
 from ..core.feedback import Feedback
 from ..core.text import count, number
-from ..tables.coordinates import find_axes
+from ..tables.axes import find_axes
+from ..tables.coordinates import METRES_PER_DEGREE
 from ..tables.table import Table, points
 from .horizons import refuse_several_depths
 
 _CLASS_NAME = re.compile(
-    r"class|type|code|group|categ|unit|use$|land.?cover|(^|[\W_])id$", re.IGNORECASE
+    r"class|type|code|group|categ|unit|use$|land.?cover|(^|[\W_])id$|clase|klasse|tipo|typ$",
+    re.IGNORECASE,
 )
 _FAR_METRES = 1000
-_METRES_PER_DEGREE = 111_200
 
 
 def average_sites(
@@ -48,6 +49,10 @@ def average_sites(
     return replace(table, frame=frame, geometry=geometry).with_columns({"n_samples": sizes})
 
 
+def names_classes(field: str) -> bool:
+    return _CLASS_NAME.search(field) is not None
+
+
 def _holds_classes(table: Table, field: str, site: Array, feedback: Feedback) -> bool:
     column = table.column(field)
     if column.dtype.kind not in "iuf":
@@ -57,7 +62,7 @@ def _holds_classes(table: Table, field: str, site: Array, feedback: Feedback) ->
     distinct = column.dropna().unique()
     if (distinct % 1 != 0).any() or field in (find_axes(table.frame) or ()):
         return False
-    if set(distinct) <= {0, 1} or _CLASS_NAME.search(field):
+    if set(distinct) <= {0, 1} or names_classes(field):
         return True
     if len(distinct) <= 20 and (column.groupby(site).nunique() > 1).any():
         feedback.warn(f"'{field}' is averaged; if it holds class codes, name it in CLASS_FIELDS.")
@@ -84,10 +89,10 @@ def _centres(table: Table, site: Array, names: pd.Series, feedback: Feedback) ->
     places = pd.DataFrame({"x": shapely.get_x(table.geometry), "y": shapely.get_y(table.geometry)})
     first = places.groupby(site).first().to_numpy()
     offsets = places - first[site]
-    metres = offsets
+    metres = unit_size(table.crs) * offsets
     if table.crs and parse_crs(table.crs).is_geographic:
         offsets["x"] -= 360 * (offsets["x"] / 360).round()  # A site may straddle 180°.
-        metres = _METRES_PER_DEGREE * offsets
+        metres = METRES_PER_DEGREE * offsets
         metres["x"] *= np.cos(np.radians(places["y"]))
     apart = np.hypot(metres["x"], metres["y"]).groupby(site).max()
     if far := int((apart > _FAR_METRES).sum()):

@@ -6,9 +6,10 @@ import shapely
 
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
-from .sheets import tidy
+from .labels import label
+from .sheets import plain_cell, tidy
 from .source import VectorSource, is_sheet
-from .table import Table, free_name, label
+from .table import Table, free_name
 
 
 def read_frame(source: VectorSource, frame: pd.DataFrame, feedback: Feedback) -> Table:
@@ -47,12 +48,5 @@ def _plain(column: pd.Series) -> pd.Series:
         whole = dtype.kind != "f" and not column.hasnans
         return pd.Series(column.to_numpy(np.int64 if whole else np.float64, na_value=np.nan))
 
-    def cell(value: object) -> object:
-        if isinstance(value, str):
-            return value if value.strip() else None
-        if isinstance(value, int | float | np.number):
-            return value
-        return str(value).removesuffix(" 00:00:00")
-
     cells = pd.Series(column.to_numpy(object, na_value=None), dtype=object)
-    return cells.map(cell, "ignore").astype(object)
+    return cells.map(plain_cell, "ignore").astype(object)

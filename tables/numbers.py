@@ -20,6 +20,13 @@ _NO_LABEL = re.compile(
     re.IGNORECASE,
 )
 _NO_NUMBER = re.compile(r"n[./]?[adms]\.?|none|missing|no ?data|[-+]?inf|[*/]+", re.IGNORECASE)
+# Below the limit of detection or quantification, in English, German, French and Spanish.
+_LIMIT = r"l\.?o?\.?[dqrc]m?|[mp]?[dqr]\.?l|[bn]w?g|det(?:ection)?\.?(?: ?limits?)?"
+_BELOW_LIMIT = re.compile(
+    rf"(?:<=?|≤|below |under |unter |inf\.? ?)\s*(?:{_LIMIT})\.?|lo[dq]|b\.?d\.?l?\.?|bl[dq]|bql|"
+    r"n\.\s?n\.|not detected|non-? ?detects?|<",
+    re.IGNORECASE,
+)
 
 _UNIT = (
     r"%|‰|°C?|pp[mb]|[cm]?m|"
@@ -51,6 +58,7 @@ class Numbers:
     values: Array
     unreadable: Array
     below_limit: Array
+    limit_unstated: Array
     marked_missing: Array
     unit: str = ""
 
@@ -70,6 +78,33 @@ def is_missing_number(text: str) -> bool:
     return is_missing_label(text) or _NO_NUMBER.fullmatch(text.strip()) is not None
 
 
+def is_below_limit(text: str) -> bool:
+    """Whether it says so in words, without the limit."""
+    return _BELOW_LIMIT.fullmatch(text.strip()) is not None
+
+
+def is_no_value(cell: Any) -> bool:
+    """Whether it is a word that stands in for a number."""
+    return is_missing_number(str(cell)) or is_below_limit(str(cell))
+
+
+def negative_codes(values: Array) -> Array:
+    """Marks negative values that look like codes: geochemists write -5 for "below 5".
+
+    They are few different values, with a gap between them and the measurements.
+    """
+    negative = values < 0
+    if negative.any():
+        codes, measured = np.unique(values[negative]), np.unique(values[values >= 0])
+        few = len(codes) == 1 or len(codes) <= min(6, negative.sum() / 3)
+        if few and len(measured) >= 3:
+            step = np.median(np.diff(measured[:20]))
+            below_all = measured[0] >= -0.999 * codes[-1]
+            if (below_all and negative.sum() > 1) or measured[0] - codes[-1] > 10 * step:
+                return negative
+    return np.zeros_like(negative)
+
+
 def is_number(cell: Any) -> bool:
     return _read_cell(cell) is not None
 
@@ -87,7 +122,8 @@ def read_numbers(column: pd.Series, where: str, table: pd.DataFrame | None = Non
         values = column.to_numpy(np.float64, copy=True, na_value=np.nan)
         missing = _is_sentinel(values)
         values[missing] = np.nan
-        return Numbers(values, np.zeros_like(missing), np.zeros_like(missing), missing)
+        none = np.zeros_like(missing)
+        return Numbers(values, none, none, none, missing)
 
     index, distinct = pd.factorize(column.to_numpy(object))
     if (plain := _with_decimal_commas(distinct)) is not None:
@@ -108,10 +144,19 @@ def read_numbers(column: pd.Series, where: str, table: pd.DataFrame | None = Non
     ]
     values[missing] = np.nan
     below = np.array([bool(cell and cell.below_limit) for cell in cells])
+    unstated = np.array(
+        [not cell and is_below_limit(str(text)) for cell, text in zip(cells, texts, strict=True)]
+    )
+    if (values > 0).any():
+        values[unstated] = values[values > 0].min()
+    else:
+        missing, unstated = missing | unstated, np.zeros_like(unstated)
+    below |= unstated
     return Numbers(
         np.where(below, values / 2, values)[index],
         unreadable=(np.isnan(values) & ~missing)[index],
         below_limit=below[index],
+        limit_unstated=unstated[index],
         marked_missing=(missing & ~empty)[index],
         unit=next((cell.unit for cell in read if cell.unit), ""),
     )

@@ -1,7 +1,8 @@
 """Reading any table or vector layer."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,12 +13,13 @@ import shapely
 from ..core.crs import parse_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
-from .coordinates import Axes, locate
+from .axes import Axes
+from .coordinates import locate
 from .delimited import read_delimited
 from .frames import read_frame
 from .source import WORKBOOK_SUFFIXES, VectorLike, VectorSource, as_vector, is_sheet
 from .table import Table, has_fields
-from .workbook import read_workbook
+from .workbook import read_workbook, sheets_with
 
 
 def read_table(
@@ -38,18 +40,46 @@ def read_table(
     if source.frame is not None:
         table = read_frame(source, source.frame, feedback)
     elif is_sheet(source):
-        is_workbook = Path(source.path).suffix.lower() in WORKBOOK_SUFFIXES
-        try:
-            table = (read_workbook if is_workbook else read_delimited)(source, wanted, feedback)
-        except OSError as error:
-            raise ScorpanError(
-                f"Cannot read '{source.path}' ({error.strerror or error}); check the path."
-            ) from error
+        with _readable(source):
+            table = (read_workbook if _is_workbook(source) else read_delimited)(
+                source, wanted, feedback
+            )
     else:
         table = _read_layer(source, wanted)
     if source.crs:
         table = replace(table, crs=parse_crs(source.crs).to_wkt())
     return locate(table, axes, feedback) if axes or not table.has_geometry else table
+
+
+def read_tables(
+    source: VectorLike, feedback: Feedback = LOGGED, wanted: Collection[str] = ()
+) -> list[Table]:
+    """Each of a file's sheets or layers that holds the `wanted` fields, whichever it names."""
+    source = replace(as_vector(source), layer=None)
+    with _readable(source):
+        if _is_workbook(source):
+            names = sheets_with(source, wanted, feedback)
+        elif source.frame is None and not is_sheet(source):
+            names = [name for name, _ in _layers_with(source, wanted)]
+        else:
+            table = read_table(source, feedback.quiet(), wanted=wanted)
+            return [table] if has_fields(list(table.frame), wanted) else []
+    sources = [replace(source, layer=name, name=name) for name in names]
+    return [read_table(one, feedback.quiet(), wanted=wanted) for one in sources]
+
+
+def _is_workbook(source: VectorSource) -> bool:
+    return Path(source.path).suffix.lower() in WORKBOOK_SUFFIXES
+
+
+@contextmanager
+def _readable(source: VectorSource) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ScorpanError(
+            f"Cannot read '{source.path}' ({error.strerror or error}); check the path."
+        ) from error
 
 
 def _read_layer(source: VectorSource, wanted: Collection[str]) -> Table:
@@ -80,13 +110,23 @@ def _read_layer(source: VectorSource, wanted: Collection[str]) -> Table:
     return Table(frame, geometry, crs, source.name)
 
 
+def _layers_with(source: VectorSource, wanted: Collection[str]) -> list[list[str]]:
+    """Each layer's name and type of geometry."""
+    import pyogrio
+
+    return [
+        layer
+        for layer in pyogrio.list_layers(source.path).tolist()
+        if has_fields(list(pyogrio.read_info(source.path, layer[0])["fields"]), wanted)
+    ]
+
+
 def _choose_layer(source: VectorSource, wanted: Collection[str]) -> str | None:
     import pyogrio
 
     layers = pyogrio.list_layers(source.path).tolist()
     if wanted and len(layers) > 1:
-        fields = {name: list(pyogrio.read_info(source.path, name)["fields"]) for name, _ in layers}
-        layers = [layer for layer in layers if has_fields(fields[layer[0]], wanted)] or layers
+        layers = _layers_with(source, wanted) or layers
     names = [name for name, kind in layers if kind] or [name for name, _ in layers]
     if len(names) > 1:
         raise ScorpanError(

@@ -12,9 +12,10 @@ import pandas as pd
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.text import count
-from .coordinates import find_axes
-from .numbers import decimal_marks, is_missing_number, is_number, looks_like_codes
-from .table import Table, free_name, has_fields, label
+from .axes import find_pairs
+from .labels import label
+from .numbers import decimal_marks, is_missing_number, is_no_value, is_number, looks_like_codes
+from .table import Table, free_name, has_fields
 from .units import stated_unit
 
 HEAD_ROWS = 100
@@ -38,7 +39,8 @@ def find_header(cells: pd.DataFrame, name: str, known: Collection[str] = ()) -> 
     # In a table of two or three fields, the header may have no name for R's row names.
     full = [n for n, row in rows.items() if len(row) >= 0.7 * widest or _lacks_first(head.loc[n])]
     for number, row in rows.items():
-        if find_axes(row) or (known and has_fields(row, known)):
+        located = any(pair.plain or number in full for pair in find_pairs(row))
+        if located or (known and has_fields(row, known)):
             return number
         if number in full and 2 * sum(map(is_number, row)) > len(row):
             break
@@ -57,7 +59,7 @@ def tidy(top: pd.DataFrame, body: pd.DataFrame, name: str, feedback: Feedback) -
         feedback.info(f"'{name}': {count(above, 'row')} above the header skipped.")
     decimal_commas = decimal_marks(body).keys() == {","}
     columns: dict[str, pd.Series] = {}
-    units = {}
+    noted = {}
     for position, (key, column) in enumerate(body.items(), 1):
         feedback.check()
         title = titles[key]
@@ -68,10 +70,21 @@ def tidy(top: pd.DataFrame, body: pd.DataFrame, name: str, feedback: Feedback) -
             again, title = title, free_name(title, columns)
             feedback.warn(f"'{name}' has two fields '{again}'; the later one is now '{title}'.")
         columns[title] = _typed(column, decimal_commas)
-        if unit := next(filter(None, map(stated_unit, notes[key].dropna().map(label))), ""):
-            units[title] = unit
+        if texts := [label(cell) for cell in notes[key].dropna()]:
+            noted[title] = max(texts, key=lambda text: bool(stated_unit(text)))
     frame = pd.DataFrame(columns, body.index)
-    return Table(frame, np.full(len(body), None), None, name, units, is_sheet=True)
+    return Table(frame, np.full(len(body), None), None, name, noted, is_sheet=True)
+
+
+def plain_cell(value: object) -> object:
+    """A number, a text, or None for an empty cell."""
+    if isinstance(value, str):
+        return value if value.strip() else None
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float | np.number):
+        return value
+    return str(value).removesuffix(" 00:00:00")
 
 
 def text_columns(body: pd.DataFrame) -> list[int]:
@@ -104,12 +117,17 @@ def _without_other_rows(
 
 def _unit_rows(head: pd.DataFrame) -> list[int]:
     """Rows at the top with words, and no number, in the fields that hold numbers further down."""
-    numeric = [key for key, c in head.tail(10).items() if 2 * sum(map(is_number, c.dropna())) > 3]
+    below = head.iloc[1:].tail(10)
+    least = 1 if len(below) < 3 else 2
+    numeric = [key for key, cells in below.items() if sum(map(is_number, cells.dropna())) >= least]
     rows = []
     for number, row in head[numeric[:50]].head(3).iterrows():
-        words = [cell for cell in row.dropna() if not is_missing_number(str(cell))]
+        words = [cell for cell in row.dropna() if not is_no_value(cell)]
         blank = all(is_missing_number(str(cell)) for cell in head.loc[number].dropna())
-        if len(numeric) < 2 or any(map(is_number, words)) or not (words or blank):
+        few = len(numeric) < 2 and not (words and all(stated_unit(str(word)) for word in words))
+        # Such as a depth of `0-15`, or `30°15'S`.
+        values = 2 * sum(str(word)[0].isdigit() for word in words) > len(words)
+        if few or values or any(map(is_number, words)) or not (words or blank):
             break
         rows.append(number)
     return rows
@@ -143,7 +161,10 @@ def _typed(column: pd.Series, decimal_commas: bool) -> pd.Series:
         )
     ):
         return column
-    return column.astype(np.float64) if numbers.dtype.kind == "f" else numbers
+    if numbers.dtype.kind == "f":
+        return column.astype(np.float64)
+    # A latitude of -0° 30′ must keep its sign.
+    return column if (numbers == 0).any() and "-0" in set(distinct) else numbers
 
 
 def _unshielded(cell: object) -> object:

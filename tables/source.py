@@ -28,8 +28,8 @@ class VectorSource:
 
 VectorLike = Union[VectorSource, str, os.PathLike[str], "pd.DataFrame"]
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".prn")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def as_vector(source: VectorLike) -> VectorSource:
@@ -52,4 +52,9 @@ def is_sheet(source: VectorSource) -> bool:
     """Whether it is delimited text, a workbook or a plain DataFrame, which state no CRS."""
     if source.frame is not None:
         return not any(dtype.name == "geometry" for dtype in source.frame.dtypes)
-    return Path(source.path).suffix.lower() in TEXT_SUFFIXES + WORKBOOK_SUFFIXES
+    path = Path(source.path)
+    if path.suffix.lower() == ".tab" and any(
+        path.with_suffix(s).exists() for s in (".map", ".MAP")
+    ):
+        return False  # A MapInfo layer.
+    return path.suffix.lower() in TEXT_SUFFIXES + WORKBOOK_SUFFIXES

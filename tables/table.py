@@ -1,7 +1,6 @@
 """A table of fields with a geometry per row."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from dataclasses import field as attribute
@@ -16,10 +15,9 @@ from ..core.crs import reproject, same_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.text import count
-from .numbers import Numbers, is_missing_label, is_missing_number, is_number, read_numbers
+from .labels import folded, label, read_classes
+from .numbers import Numbers, is_no_value, is_number, read_numbers
 from .units import split_unit, stated_unit
-
-_WHOLE = re.compile(r"(-?[0-9]+)[.,]0{1,2}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +25,18 @@ class Table:
     """`geometry` holds a shapely object, or None, per row.
 
     Rows are addressed by position. The frame's index is only for messages: it is the row's
-    number as the user sees it in the file. `units` are those of a row below the header. A sheet
-    (text, a workbook or a plain DataFrame) cannot state a CRS.
+    number as the user sees it in the file. `notes` are the cells of a row of units below the
+    header. A sheet (text, a workbook or a plain DataFrame) has no CRS of its own. `unused_axes`
+    are coordinate fields that were passed over, because their CRS is unknown.
     """
 
     frame: pd.DataFrame
     geometry: Array
     crs: str | None
     name: str
-    units: Mapping[str, str] = attribute(default_factory=dict)
+    notes: Mapping[str, str] = attribute(default_factory=dict)
     is_sheet: bool = False
+    unused_axes: tuple[str, str] | None = None
 
     @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Any]], name: str = "") -> "Table":
@@ -77,7 +77,7 @@ class Table:
     def unit(self, field: str) -> str:
         """What a row of units, the header or the cells state, in that order; else ""."""
         name = self.field(field)
-        unit = self.units.get(name) or split_unit(name)[1]
+        unit = stated_unit(self.notes.get(name, "")) or split_unit(name)[1]
         if not unit and self.holds_numbers(name):
             return stated_unit(self.read_numbers(name).unit)
         return unit
@@ -97,8 +97,14 @@ class Table:
                 f"{self.describe(field)} holds '{column.iloc[row]}' in row {column.index[row]}, "
                 "which is no number; correct it or leave it empty."
             )
+        assumed = numbers.values[numbers.limit_unstated][:1]
         for cells, taken in (
-            (numbers.below_limit, "half the detection limit"),
+            (numbers.below_limit & ~numbers.limit_unstated, "half the detection limit"),
+            (
+                numbers.limit_unstated,
+                f"{assumed.sum():.6g}: below the detection limit, which is not stated, so half "
+                "the field's lowest limit or value",
+            ),
             (numbers.marked_missing, "missing"),
         ):
             if cells.any():
@@ -108,26 +114,20 @@ class Table:
                 )
         return numbers.values
 
-    def classes(self, field: str) -> tuple[Array, tuple[str, ...]]:
-        """Each row's class number from 0, or -1 if missing, and the labels in sorted order.
-
-        Labels that differ only in case, spaces or a full stop get their commonest spelling.
-        """
-        index, distinct = pd.factorize(self.column(field).to_numpy(object))
-        texts = [label(value) for value in distinct]
-        folded = [_folded(text).removesuffix(".") for text in texts]
-        missing = [is_missing_label(text) for text in texts]
-        spelling: dict[str, str] = {}
-        for common in np.argsort(-np.bincount(index[index >= 0]), kind="stable"):
-            if not missing[common]:
-                spelling.setdefault(folded[common], texts[common])
-        keys = sorted(spelling)
-        as_numbers = pd.to_numeric(pd.Series(keys, dtype=object), errors="coerce")
-        if as_numbers.notna().all():
-            keys = [keys[position] for position in np.argsort(as_numbers.to_numpy(), kind="stable")]
-        number = {key: position for position, key in enumerate(keys)}
-        codes = np.append(np.where(missing, -1, [number.get(key, -1) for key in folded]), -1)
-        return codes.astype(np.int64)[index], tuple(spelling[key] for key in keys)
+    def classes(
+        self, field: str, feedback: Feedback | None = None
+    ) -> tuple[Array, tuple[str, ...]]:
+        """Each row's class number from 0, or -1 if missing, and the labels in sorted order."""
+        found = read_classes(self.column(field))
+        if feedback and found.case_matters:
+            feedback.info(f"'{field}': codes that differ only in letter case are kept apart.")
+        if feedback and found.merged:
+            classes = (
+                " and ".join(f"'{text}' ({rows:,})" for text, rows in spellings.items())
+                for spellings in found.merged
+            )
+            feedback.info(f"'{field}': merged into one class each: {'; '.join(classes)}.")
+        return found.codes, found.labels
 
     def codes(self, field: str) -> Array:
         """An identifier field as whole numbers from 0 in sorted order, -1 where it is empty."""
@@ -144,7 +144,7 @@ class Table:
         if pd.api.types.is_numeric_dtype(filled):
             return not pd.api.types.is_bool_dtype(filled)
         sample = filled.iloc[:: max(1, len(filled) // 2000)]
-        cells = [cell for cell in sample if not is_missing_number(str(cell))]
+        cells = [cell for cell in sample if not is_no_value(cell)]
         return 2 * sum(map(is_number, cells)) > len(cells)
 
     def take(self, index: Array) -> "Table":
@@ -153,9 +153,9 @@ class Table:
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
         """Add fields. A field that had such a name is kept as `<name>_input`."""
-        new = {_folded(name) for name in columns}
+        new = {folded(name) for name in columns}
         taken = [*self.frame.columns, *columns]
-        renamed = {n: free_name(f"{n}_input", taken) for n in self.frame if _folded(n) in new}
+        renamed = {n: free_name(f"{n}_input", taken) for n in self.frame if folded(n) in new}
         added = {name: getattr(values, "array", values) for name, values in columns.items()}
         frames = [self.frame.rename(columns=renamed), pd.DataFrame(added, self.frame.index)]
         return replace(self, frame=pd.concat(frames, axis=1))
@@ -165,12 +165,15 @@ def find_field(names: Collection[str], field: str) -> str | None:
     """The one name that is `field`, if need be in other letter case or with a unit in brackets."""
     if field in names:
         return field
-    wanted = _folded(" ".join(str(field).split()))
-    alike = [name for name in names if _folded(name) == wanted] or [
+    wanted = folded(" ".join(str(field).split()))
+    alike = [name for name in names if folded(name) == wanted] or [
         name
         for name in names
-        if name.endswith((")", "]")) and _folded(split_unit(name)[0]) == wanted
+        if name.endswith((")", "]")) and folded(split_unit(name)[0]) == wanted
     ]
+    if not alike and "\ufffd" in wanted:  # How QGIS lists the accents of a Windows-1252 header.
+        pattern = re.sub("\ufffd+", ".{1,3}", re.escape(wanted))
+        alike = [name for name in names if re.fullmatch(pattern, folded(name))]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -186,20 +189,8 @@ def points(x: Array, y: Array) -> Array:
     return geometry
 
 
-def label(value: Any) -> str:
-    """A cell as text, a whole number without its `.0`."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    text = " ".join(str(value).split())
-    return whole[1] if text.endswith("0") and (whole := _WHOLE.fullmatch(text)) else text
-
-
 def free_name(name: str, taken: Iterable[str]) -> str:
     """`name`, numbered if needed. GeoPackage and shapefile fields ignore letter case."""
-    used = {_folded(other) for other in taken}
+    used = {folded(other) for other in taken}
     choices = (f"{name}_{number}" if number > 1 else name for number in range(1, len(used) + 2))
-    return next(choice for choice in choices if _folded(choice) not in used)
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    return next(choice for choice in choices if folded(choice) not in used)

@@ -1,99 +1,128 @@
-"""XLSX workbooks, read as the spreadsheet shows them."""
+"""Excel and OpenDocument workbooks, read as the spreadsheet shows them."""
 
-import io
 import re
 import warnings
 import zipfile
-from collections.abc import Collection
-from datetime import date, time, timedelta
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
-from .coordinates import find_axes
-from .sheets import HEAD_ROWS, find_header, tidy
+from .axes import find_axes
+from .labels import label
+from .sheets import HEAD_ROWS, find_header, plain_cell, tidy
 from .source import VectorSource
-from .table import Table, has_fields, label
+from .table import Table, has_fields
 
+_MOST_CELLS = 50_000_000
+# Formats 9 and 10 are the built-in percentages.
+_PERCENT_STYLE = re.compile(rb'numFmtId="(9|10)"|formatCode="[^"]*%')
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 
 
-class _Watched(io.FileIO):
-    """A file whose reading can be cancelled."""
+class _Sheet(NamedTuple):
+    """`head` has the texts of the first rows."""
 
-    feedback: Feedback
+    name: str
+    content: Any
+    head: list[list[str]]
 
-    def read(self, size: int | None = -1, /) -> bytes:
-        self.feedback.check()
-        return super().read(size)
+    def holds(self, fields: Collection[str]) -> bool:
+        return any(has_fields(row, fields) for row in self.head)
 
 
-def read_workbook(source: VectorSource, known: Collection[str], feedback: Feedback) -> Table:
-    import openpyxl
-
-    try:
-        with _Watched(source.path) as file, warnings.catch_warnings():
-            file.feedback = feedback
-            warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
-            book = openpyxl.load_workbook(file, data_only=True, keep_links=False)
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
-        raise ScorpanError(
-            f"'{source.name}' is no readable XLSX workbook; save it again, without a password."
-        ) from error
-    cells = _cells(_choose_sheet(book, source, known, feedback), feedback)
-    header = find_header(cells, source.name, known)
+def read_workbook(source: VectorSource, wanted: Collection[str], feedback: Feedback) -> Table:
+    """Of the sheets with the `wanted` fields, the first with coordinates, else the longest."""
+    sheets = _load(source, feedback)
+    filled = [sheet for sheet in sheets if sheet.content.height > 1] or sheets
+    fitting = [sheet for sheet in filled if sheet.holds(wanted)] or filled
+    located = [sheet for sheet in fitting if any(map(find_axes, sheet.head))]
+    chosen = located[0] if located else max(fitting, key=lambda sheet: sheet.content.height)
+    if others := [sheet.name for sheet in filled if sheet is not chosen]:
+        (feedback.info if len(located or fitting) == 1 else feedback.warn)(
+            f"'{source.name}': the sheet '{chosen.name}' is read, and not {', '.join(others)}."
+        )
+    cells = _cells(source, chosen, feedback)
+    header = find_header(cells, source.name, wanted)
     return tidy(cells.loc[:header], cells.loc[header + 1 :], source.name, feedback)
 
 
-def _choose_sheet(
-    book: Any, source: VectorSource, known: Collection[str], feedback: Feedback
-) -> Any:
-    """Of those with the `known` fields, the first with coordinates, else the longest."""
-    if source.layer:
-        if source.layer not in book.sheetnames:
+def sheets_with(source: VectorSource, wanted: Collection[str], feedback: Feedback) -> list[str]:
+    return [sheet.name for sheet in _load(source, feedback) if sheet.holds(wanted)]
+
+
+def _load(source: VectorSource, feedback: Feedback) -> list[_Sheet]:
+    """The sheet that was asked for, else all visible ones."""
+    import python_calamine as calamine
+
+    try:
+        with open(source.path, "rb") as file:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        if source.layer and source.layer not in book.sheet_names:
             raise ScorpanError(
                 f"'{source.path}' has no sheet '{source.layer}'; choose from "
-                f"{', '.join(book.sheetnames)}."
+                f"{', '.join(book.sheet_names)}."
             )
-        return book[source.layer]
-    sheets = [s for s in book.worksheets if s.sheet_state == "visible"] or book.worksheets
-    fitting = [s for s in sheets if any(has_fields(row, known) for row in _head(s))] or sheets
-    located = [sheet for sheet in fitting if any(map(find_axes, _head(sheet)))]
-    chosen = located[0] if located else max(fitting, key=lambda sheet: sheet.max_row)
-    if others := [sheet.title for sheet in sheets if sheet is not chosen and sheet.max_row > 1]:
-        (feedback.info if len(located or fitting) == 1 else feedback.warn)(
-            f"'{source.name}': the sheet '{chosen.title}' is read, and not {', '.join(others)}."
+        visible = calamine.SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
+        sheets = []
+        for name in [source.layer] if source.layer else names or book.sheet_names:
+            feedback.check()
+            content = book.get_sheet_by_name(name)
+            rows = content.to_python(nrows=HEAD_ROWS)
+            head = [[label(cell) for cell in row if cell and type(cell) is str] for row in rows]
+            sheets.append(_Sheet(name, content, head))
+    except calamine.CalamineError as error:
+        raise ScorpanError(
+            f"'{source.name}' is no readable workbook; save it again as XLSX, without a password."
+        ) from error
+    if not sheets:
+        raise ScorpanError(f"'{source.name}' has no sheet; choose a workbook with a table.")
+    return sheets
+
+
+def _cells(source: VectorSource, sheet: _Sheet, feedback: Feedback) -> pd.DataFrame:
+    last_row, last_column = sheet.content.end or (0, 0)
+    if last_row * last_column > _MOST_CELLS:
+        raise ScorpanError(
+            f"The sheet '{sheet.name}' of '{source.name}' reaches row {last_row + 1:,} and column "
+            f"{last_column + 1:,}; delete stray cells, or save it as CSV."
         )
-    return chosen
-
-
-def _head(sheet: Any) -> list[list[str]]:
-    rows = sheet.iter_rows(max_row=min(HEAD_ROWS, sheet.max_row), values_only=True)
-    return [[label(cell) for cell in row if isinstance(cell, str)] for row in rows]
-
-
-def _cells(sheet: Any, feedback: Feedback) -> pd.DataFrame:
     rows = []
-    for row in sheet.iter_rows():
+    for row in sheet.content.to_python(skip_empty_area=False):
         feedback.check()
-        rows.append([_shown(cell) for cell in row])
+        rows.append([cell if type(cell) is float else plain_cell(cell) for cell in row])
+    for row, column in _percent_cells(source.path, sheet.name, feedback):
+        if isinstance(rows[row][column], int | float):
+            rows[row][column] = round(100 * rows[row][column], 12)
     # A site's name or place is often merged down over its rows.
-    for merged in sheet.merged_cells.ranges:
-        for row in rows[merged.min_row : merged.max_row]:
-            row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+    for (first, column), (last, _) in sheet.content.merged_cell_ranges or ():
+        for row in rows[first + 1 : last + 1] if column <= last_column else ():
+            row[column] = rows[first][column]
     return pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
 
 
-def _shown(cell: Any) -> Any:
-    value = cell.value
-    if isinstance(value, str):
-        return value if value.strip() else None
-    if isinstance(value, date | time | timedelta):
-        return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, bool):
-        return str(value).upper()
-    if value is not None and cell.has_style and "%" in _LITERAL.sub("", cell.number_format):
-        return round(100 * value, 12)  # What is typed and shown as 3.5 % is stored as 0.035.
-    return value
+def _percent_cells(path: str, sheet: str, feedback: Feedback) -> Iterator[tuple[int, int]]:
+    """What is typed and shown as 3.5 % is stored as 0.035.
+
+    calamine gives no formats. openpyxl does, for XLSX only and ten times as slowly.
+    """
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as parts:
+        styles = parts.read("xl/styles.xml") if "xl/styles.xml" in parts.namelist() else b""
+    if not _PERCENT_STYLE.search(styles):
+        return
+    import openpyxl
+
+    with open(path, "rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
+        cells = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet]
+        cells.reset_dimensions()  # Many programs state them wrongly.
+        for row in cells.iter_rows():
+            feedback.check()
+            for cell in row:
+                if type(cell.value) in (int, float) and "%" in _LITERAL.sub("", cell.number_format):
+                    yield cell.row - 1, cell.column - 1

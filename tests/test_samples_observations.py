@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pyogrio
 import pytest
 import shapely
-from support.files import CELL, CRS, NORTH, TRANSFORM, WEST, write_samples
+from rasterio.transform import Affine
+from support.files import CELL, CRS, NORTH, TRANSFORM, WEST, recording, write_samples
 
 from scorpan.core.crs import parse_crs, reproject
 from scorpan.core.errors import ScorpanError
@@ -104,6 +107,10 @@ def test_measured_points_work_and_polygons_do_not(tmp_path):
         ([True, False], "auto", [1, 0], ("False", "True")),
         ([10, 9, 2, -9999], "classes", [2, 1, 0, np.nan], ("2", "9", "10")),
         ([10, 9, 2], "regression", [10, 9, 2], ()),
+        ([-1.5, 0.5, -0.2, 1.5, 2.5], "auto", [-1.5, 0.5, -0.2, 1.5, 2.5], ()),
+        ([-0.5, -0.5, 0, 0.5, 1], "auto", [-0.5, -0.5, 0, 0.5, 1], ()),
+        (["BDL", "< LOD", "BDL", "2.5", "4"], "auto", [1.25, 1.25, 1.25, 2.5, 4], ()),
+        (["Sl", "SL", "sL"] * 3, "auto", [1, 0, 2] * 3, ("SL", "Sl", "sL")),
         (list(range(21)), "auto", list(range(21)), ()),
         (["1", "2", "2b"], 2, [0, 1, 2], ("1", "2", "2b")),
     ],
@@ -118,8 +125,11 @@ def test_the_task_follows_the_field(tmp_path, cells, task, values, labels):
     ("cells", "task", "message"),
     [
         ([10, 9, 2], "auto", "3 different whole numbers.*set TASK"),
+        ([1, 2, 2, 1], "auto", "2 different whole numbers.*set TASK"),
+        ([-5, 6.5, -5, 7.25, 31], "auto", "holds -5 in 2 rows.*'below 5'.*TASK"),
+        ([-99, 6.5, 6.6, 7.25, 7.1], "auto", "holds -99 in 1 row"),
         (["1.5", "2.5", "trace"], "auto", "'trace' in row 4 is no number"),
-        (["1.5 g C/kg", "2.5 g C/kg"], "auto", "looks like amounts"),
+        (["1.5 g C/kg", "2.5 g C/kg"], "auto", "looks like measurements"),
         (["Gley", "Podzol"], "regression", "'Gley' in row 2"),
         ([f"c{n}" for n in range(256)], "auto", "256 classes, and the limit is 255"),
     ],
@@ -141,6 +151,10 @@ def test_too_many_samples_are_refused(tmp_path, monkeypatch):
         {"top_cm": [0, 10, 0]},
         {"Depth (cm)": ["0-10", "10-30", "0-10"]},
         {"hzdepb": [5, 9, 5]},
+        {"Soil depth (cm)": ["0-30", "30-60", "0-30"]},
+        {"Stufe": ["0 – 15 cm", "15 – 30 cm", "0 – 15 cm"]},
+        {"Layer": ["Topsoil", "Subsoil", "Topsoil"]},
+        {"name": ["Ap", "Bt", "Ap"]},
         {"von": [0, 10, 0], "bis": [10, 30, 10]},
     ],
 )
@@ -155,3 +169,74 @@ def test_horizons_are_sent_to_harmonizedepths(tmp_path, depths):
 def test_a_depth_can_be_the_target(tmp_path):
     path = write_samples(tmp_path / "peat.csv", [1, 1], [1, 1], depth=[40.5, 55])
     assert read_observations(path, "depth", "auto", GRID).values.tolist() == [40.5, 55]
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "refused"),
+    [
+        ("Tiefe", [30, 60] * 4, True),
+        ("Layer", [1, 2] * 4, True),
+        ("Profundidad (m)", [0.2, 0.4] * 4, True),
+        ("z", [15, 45] * 4, True),
+        ("code", ["Oberboden", "Unterboden"] * 4, True),
+        ("replicate", [1, 2] * 4, False),
+        ("replicate", ["A", "B"] * 4, False),
+        ("campaign", [2010, 2020] * 4, False),
+        ("season", ["2019-2020", "2020-2021"] * 4, False),
+        ("Soil depth (cm)", [35, 40, 80, 75, 120, 110, 60, 55], False),
+        ("slope", ["0-2", "2-5"] * 4, False),
+    ],
+)
+def test_layers_are_told_from_replicates_by_their_values(tmp_path, field, values, refused):
+    read = partial(observe, tmp_path, np.arange(8) + 0.5, cells=np.arange(8) // 2)
+    if refused:
+        with pytest.raises(ScorpanError, match="several depths at one site"):
+            read(**{field: values})
+    else:
+        assert read(**{field: values}).reasons.tolist() == [""] * 8
+
+
+def logged(path, task="auto", grid=GRID):
+    feedback, log = recording()
+    return read_observations(path, "v", task, grid, feedback), "\n".join(log)
+
+
+def test_doubts_that_the_user_may_overrule_are_named(tmp_path):
+    cells, depths = np.arange(5), ["0-30", "30-60", "0-30", "0-30", "0-30"]
+    path = write_samples(tmp_path / "a.csv", cells, cells, v=[-5, -5, 6, 7.5, 9], Tiefe=depths)
+    found, log = logged(path, "regression")
+    assert found.values[0] == -5
+    assert "holds -5 in 2 rows" in log
+    assert "mixes samples of several depths ('Tiefe': 0-30, 30-60)" in log
+
+
+def test_many_whole_numbers_that_are_named_as_classes_get_the_question(tmp_path):
+    cells = np.arange(30)
+    path = write_samples(tmp_path / "a.csv", cells, cells, soil_unit=cells + 100)
+    with pytest.raises(ScorpanError, match="30 different whole numbers"):
+        read_observations(path, "soil_unit", "auto", GRID)
+
+
+def test_an_empty_target_keeps_the_reason_that_came_with_it(tmp_path):
+    reasons = ["ends above 30 cm", "", "no density", "5-15 cm is empty"]
+    found = observe(tmp_path, [None, None, None, 2.5], cells=[0, 1, 900, 3], reason=reasons)
+    assert found.reasons.tolist() == ["ends above 30 cm", "empty target", "outside the rasters", ""]
+
+
+def test_eastings_in_the_rasters_crs_are_used_where_degrees_bear_them_out(tmp_path):
+    found, log = logged(sheet(tmp_path, x=X, y=Y, lon=LON.round(3), lat=LAT.round(3)))
+    assert (found.x.tolist(), found.y.tolist()) == (X.tolist(), Y.tolist())
+    assert "elsewhere" not in log
+    found, log = logged(sheet(tmp_path, x=X + np.array([0, 900, 0]), y=Y, lon=LON, lat=LAT))
+    np.testing.assert_allclose(found.x, X, rtol=0, atol=1e-3)
+    assert "in 1 row 'x' and 'y' lie elsewhere, by 900 m" in log
+    found, _ = logged(sheet(tmp_path, x=X, y=Y, lon=LON, lat=LAT), grid=LOCAL)
+    assert found.x.tolist() == X.tolist()
+
+
+def test_degrees_are_not_taken_for_metres_beside_a_projections_origin(tmp_path):
+    crs = parse_crs("+proj=laea +lat_0=50 +lon_0=9 +datum=WGS84").to_wkt()
+    grid = Grid(crs, Affine(250, 0, -50_000, 0, -250, 50_000), 400, 400)
+    lon, lat = np.array([8.9, 9.1, 9.2]), np.array([50.1, 49.9, 50.2])
+    found, _ = logged(sheet(tmp_path, x=lon, y=lat), grid=grid)
+    np.testing.assert_allclose([found.x, found.y], reproject(lon, lat, "EPSG:4326", crs))

@@ -43,7 +43,7 @@ def test_a_lab_file_becomes_clean_points_and_every_change_is_told(tmp_path):
         "2 rows left out: no geometry",
         "'SOC': text read as numbers, in %",
         "half the detection limit",
-        "'Soil': 3 labels changed",
+        "'Soil': merged into one class each: 'Podzol' (1) and 'podzol' (1).",
     ):
         assert told in log
 

@@ -3,13 +3,15 @@ import openpyxl
 import pandas as pd
 import pytest
 import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support.files import CRS, recording
 from support.sheets import csv_file, frame_of, workbook
 
 from scorpan.core.crs import same_crs
 from scorpan.core.errors import Cancelled, ScorpanError
 from scorpan.core.feedback import Feedback
-from scorpan.tables.read import read_table
+from scorpan.tables.read import read_table, read_tables
 from scorpan.tables.source import VectorSource
 from scorpan.tables.table import Table
 from scorpan.tables.write import write_rejected, write_table
@@ -42,6 +44,14 @@ SAVED = {
     "long names": "id,Easting (m),UTM_Northing,soc\n" + BODY,
     "quotes": "\n".join('"' + row.replace(";", '","') + '"' for row in GERMAN.split()),
     "trailing separators": HEADER + BODY.replace("\n", ",\n"),
+    "blanks": "  " + CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "blanks and decimal commas": GERMAN.replace(";", " "),
+    "blanks under a comment": "# Survey of 2024\n# " + CLEAN.replace(",", " "),
+    "blanks among the header's tabs": "id\tx y\tsoc\n" + BODY.replace(",", "\t"),
+    "a title with as many words": "Soil survey of 2024\n" + CLEAN.replace(",", ", "),
+    "write.table of R": '"id" "x" "y" "soc"\n'
+    + "".join(f'"{n}" {row}\n'.replace(",", " ") for n, row in enumerate(BODY.split())),
+    "long comment": "/* DATA:\n" + "Event:\tLATITUDE: 1\tLONGITUDE: 2\n" * 150 + "*/\n" + CLEAN,
     "row numbers of R": "X," + HEADER + "".join(f"{n},{r}\n" for n, r in enumerate(BODY.split())),
 }
 
@@ -62,8 +72,8 @@ def test_every_way_of_saving_gives_the_clean_points(tmp_path, text):
     [
         (b"", "is empty"),
         (BODY.encode(), "starts with numbers in row 1"),
-        (CLEAN.replace("a,", "é,").encode("cp1252"), "not encoded as UTF-8"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-32"), "no text in UTF-8, UTF-16 or Windows-1252"),
+        (b"id x y soc\na 1 2 3\nb 1  3\nc 1 2 3\n", "Row 3 of 'lab' has fewer values"),
         (CLEAN.replace("3.5", "3,5").encode(), "Row 2 of 'lab' does not fit the header"),
         (CLEAN.replace("1234.5", "1234,5").encode(), "Row 3 of 'lab' does not fit"),
         (CLEAN.replace("1234.5", "1234,").encode(), "Row 3 of 'lab' does not fit"),
@@ -77,7 +87,40 @@ def test_a_file_that_cannot_be_trusted_is_refused(tmp_path, content, message):
         read_table(tmp_path / "lab.csv")
 
 
-@pytest.mark.parametrize("name", ["lab.csv", "lab.xlsx", "lab.gpkg"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(st.text("aeLSäöüßéèçñÁÖ°µ²³±‰€–’", min_size=1, max_size=8), min_size=1, max_size=4))
+def test_text_survives_the_encodings_of_excel(tmp_path_factory, encoding, texts):
+    texts = [f"a{text}z" for text in texts]
+    path = tmp_path_factory.getbasetemp() / "lab.txt"
+    path.write_bytes(("Höhe\tname\r\n" + "".join(f"1\t{t}\r\n" for t in texts)).encode(encoding))
+    assert read_table(path).frame.to_dict("list") == {"Höhe": [1] * len(texts), "name": texts}
+
+
+def test_a_geo_eas_file_names_its_fields_line_by_line(tmp_path):
+    text = "Jura\n3\nX\nY\nlead (mg/kg)\n 2.5  3.0  41.5\n 2.6\t3.1 88\n"
+    table = read_table(csv_file(tmp_path, text, "jura.dat"))
+    assert table.geometry.tolist() == [shapely.Point(2.5, 3), shapely.Point(2.6, 3.1)]
+    assert table.column("lead").to_dict() == {6: 41.5, 7: 88}
+
+
+def test_a_mapinfo_layer_is_no_text(tmp_path):
+    import pyogrio
+
+    path, point = tmp_path / "pits.tab", shapely.to_wkb([shapely.Point(9, 50)])
+    pyogrio.raw.write(str(path), point, [np.ones(1)], ["v"], geometry_type="Point", crs="EPSG:4326")
+    assert read_table(path).geometry[0].distance(shapely.Point(9, 50)) < 1e-5
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
+def test_every_kind_of_workbook_is_read_under_its_title(tmp_path, suffix):
+    data = [[None], [None, "Prüfbericht"], [None], *([None, *row] for row in ROWS)]
+    table = read_table(workbook(tmp_path / f"lab.{suffix}", Notes=[["a"], ["b"]], Data=data))
+    assert_clean(table)
+    assert table.frame.index.tolist() == [5, 6, 7]
+
+
+@pytest.mark.parametrize("name", ["lab.csv", "lab.xlsx", "lab.xls", "lab.ods", "lab.gpkg"])
 def test_a_missing_or_broken_file_is_refused(tmp_path, name):
     with pytest.raises(ScorpanError, match="lab"):
         read_table(tmp_path / name)
@@ -222,6 +265,8 @@ def test_the_sheet_or_layer_with_the_wanted_fields_is_read(tmp_path):
     path = workbook(tmp_path / "lab.xlsx", Layers=layers, Sites=ROWS, Notes=[["id"], ["top"]])
     assert read_table(path, wanted=["ID", "top"]).numbers("top").tolist() == [0] * 9
     assert_clean(read_table(path, wanted=["id"]))
+    found = read_tables(f"{path}|layername=Layers", wanted=["id"])
+    assert [table.has_geometry for table in found] == [False, True, False]
     for name in ("clay", "sand"):
         pyogrio.raw.write(tmp_path / "a.gpkg", None, [np.ones(1)], [name], layer=name)
     assert list(read_table(tmp_path / "a.gpkg", wanted=["sand"]).frame) == ["sand"]
@@ -255,6 +300,6 @@ def test_a_header_states_its_unit(header, unit):
 
 
 def test_a_row_of_units_or_the_cells_state_the_unit(tmp_path):
-    text = "id,top,bottom,soc,ph\n,inches,(m),,-\n" + "a,0,1,3 g/kg,7\n" * 3
+    text = "id,top,bottom,soc,ph\n,inches,(m),,-\n" + "a,0,1,3 g/kg,7\n"
     table = read_table(csv_file(tmp_path, text))
     assert [table.unit(field) for field in table.frame] == ["", "in", "m", "g/kg", ""]

@@ -124,3 +124,35 @@ def test_any_text_is_a_number_or_missing_or_unreadable(text):
         and text.count(".") < 2
     ):
         assert read.values[0] == float(text)
+
+
+@pytest.mark.parametrize(
+    "word", ["< LOD", "<LOQ", "BDL", "b.d.l.", "<DL", "< BG", "<NWG", "<LQ", "n.n.", "below LOD"]
+)
+def test_a_limit_that_is_not_stated_is_the_lowest_in_the_field(word):
+    feedback, log = recording()
+    assert table_of([word, "8", "0", "3,5"]).numbers("v", feedback).tolist() == [1.75, 8, 0, 3.5]
+    assert log[0].startswith(f"'v': 1 value such as '{word}' taken as 1.75: below the detection")
+    assert table_of([word, "<0.5", "8"]).numbers("v").tolist() == [0.25, 0.25, 8]
+    assert np.isnan(table_of([word]).numbers("v")).all()
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "told"),
+    [
+        ({"Sl": 9, "SL": 5, "sL": 4, "lS": 8, "LS": 1}, ("LS", "lS", "SL", "Sl", "sL"), "apart"),
+        ({"Sl2": 5, "SL2": 5, "Loam": 5, "loam": 4}, ("Loam", "SL2", "Sl2"), "'Loam' (5) and"),
+        ({"Ap": 30, "ap": 2}, ("Ap",), "'Ap' (30) and 'ap' (2)"),
+        ({"forest": 9, "Forest": 9, "FOREST.": 8}, ("Forest",), "'FOREST.' (8)"),
+        ({"Yes": 9, "yes": 8, "No": 7, "no": 9}, ("no", "Yes"), "'no' (9) and 'No' (7)"),
+    ],
+)
+def test_case_parts_common_codes_and_not_words(rows, labels, told):
+    cells = [text for text, times in rows.items() for _ in range(times)]
+    for seed in range(3):
+        feedback, log = recording()
+        shuffled = np.random.default_rng(seed).permutation(cells).tolist()
+        codes, found = table_of(shuffled).classes("v", feedback)
+        assert found == labels
+        assert [found[code].lower() for code in codes] == [c.lower().strip(".") for c in shuffled]
+        assert told in " ".join(log)

@@ -1,6 +1,8 @@
 """Tables written from text or rows, and read back."""
 
 import openpyxl
+import pandas as pd
+import pytest
 
 from scorpan.tables.read import read_table
 
@@ -12,6 +14,23 @@ def csv_file(folder, text, name="lab.csv"):
 
 
 def workbook(path, **sheets):
+    """In the format that the extension names."""
+    if path.suffix == ".xls":
+        book = pytest.importorskip("xlwt").Workbook()
+        for name, rows in sheets.items():
+            sheet = book.add_sheet(name)
+            for number, row in enumerate(rows):
+                for column, cell in enumerate(row):
+                    sheet.write(number, column, cell)
+        book.save(str(path))
+        return path
+    if path.suffix == ".ods":
+        pytest.importorskip("odf")
+        with pd.ExcelWriter(path) as book:
+            for name, rows in sheets.items():
+                frame = pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object)
+                frame.to_excel(book, sheet_name=name, header=False, index=False)
+        return path
     book = openpyxl.Workbook()
     book.remove(book.active)
     for name, rows in sheets.items():

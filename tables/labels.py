@@ -1,0 +1,99 @@
+"""Class labels and identifiers: which spellings mean the same."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array
+from .numbers import is_missing_label
+
+_WHOLE = re.compile(r"(-?[0-9]+)[.,]0{1,2}")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_WORD = re.compile(r".{4,}|(?=.*[aeiouy]).{3}|no|ja|s[ií]")
+# A spelling is common from this many rows, and this share of its commonest twin's.
+_COMMON_ROWS, _COMMON_SHARE = 3, 0.05
+
+
+class Classes(NamedTuple):
+    """Each row's class number from 0, or -1 if missing, and the labels in sorted order.
+
+    `merged` has, for each class of several spellings, their numbers of rows.
+    """
+
+    codes: Array
+    labels: tuple[str, ...]
+    merged: list[Counter[str]]
+    case_matters: bool
+
+
+def read_classes(column: pd.Series) -> Classes:
+    """Labels that differ only in case, spaces or a full stop get their commonest spelling.
+
+    Case matters in a field whose short codes are common in several cases, such as the German
+    textures Sl, SL and sL.
+    """
+    index, distinct = pd.factorize(column.to_numpy(object))
+    texts = [label(value) for value in distinct]
+    rows: Counter[str] = Counter()
+    for text, size in zip(texts, np.bincount(index[index >= 0]).tolist(), strict=True):
+        if not is_missing_label(text):
+            rows[text] += size
+    twins = defaultdict(list)
+    for text in rows:
+        twins[folded(text).removesuffix(".")].append(text)
+    coded = [key for key, group in twins.items() if len(group) > 1 and _are_codes(group)]
+    case_matters = any(_several_are_common(twins[key], rows) for key in coded)
+    for key in coded if case_matters else ():
+        for text in twins.pop(key):
+            twins[f"{key} {text.removesuffix('.')}"].append(text)
+
+    keys = sorted(twins)
+    as_numbers = pd.to_numeric(pd.Series(keys, dtype=object), errors="coerce")
+    if as_numbers.notna().all():
+        keys = [keys[position] for position in np.argsort(as_numbers.to_numpy(), kind="stable")]
+    groups = [twins[key] for key in keys]
+    several = [group for group in groups if len(group) > 1]
+    for group in several:  # On a tie, `Gley` goes before `GLEY` and `gley`.
+        group.sort(key=lambda text: (-rows[text], text.isupper(), text))
+    number = {text: position for position, group in enumerate(groups) for text in group}
+    codes = np.array([*(number.get(text, -1) for text in texts), -1], np.int64)
+    merged = [Counter({text: rows[text] for text in group}) for group in several]
+    return Classes(codes[index], tuple(group[0] for group in groups), merged, case_matters)
+
+
+def label(value: Any) -> str:
+    """A cell as text, a whole number without its `.0`."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = " ".join(str(value).split())
+    return whole[1] if text.endswith("0") and (whole := _WHOLE.fullmatch(text)) else text
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def words(name: str) -> list[str]:
+    """A name's words in lower case and without accents: `geoLänge (°E)` has geo, lange, ° and e."""
+    name = unicodedata.normalize("NFD", name.replace("º", "°"))
+    name = "".join(letter for letter in name if not unicodedata.combining(letter))
+    return re.findall(r"[^\W_]+|[°'\"′″]+", folded(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def _are_codes(spellings: list[str]) -> bool:
+    """Whether they differ in more than a word's being in small letters, capitals or a title."""
+    for runs in zip(*map(_LETTERS.findall, spellings), strict=False):
+        plain = all(run.islower() or run.isupper() or run.istitle() for run in runs)
+        is_word = _WORD.fullmatch(runs[0].lower()) and (plain or len(runs[0]) > 4)
+        if len(set(runs)) > 1 and not is_word:
+            return True
+    return False
+
+
+def _several_are_common(spellings: list[str], rows: Counter[str]) -> bool:
+    least = max(_COMMON_ROWS, _COMMON_SHARE * max(rows[text] for text in spellings))
+    return len({text.removesuffix(".") for text in spellings if rows[text] >= least}) > 1
