@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from ..samples.options import DESIGN_METHODS
-from .base import Algorithm, Choice, FeatureSource, Group, Integer, Raster, TableOutput
+from .base import Algorithm, Choice, FeatureSource, Group, Integer, Raster, Symbols, TableOutput
 from .shared import COVARIATES, KINDS, MASK, REPORT, SEED, THREADS, labelled
 
 
@@ -16,7 +16,7 @@ class DesignSampling(Algorithm):
     parameters = (
         COVARIATES,
         Integer(
-            "COUNT", "Number of samples", "How many new places to choose.", minimum=1, required=True
+            "COUNT", "Number of samples", "How many new places to choose.", minimum=1, preset=100, required=True
         ),
         Choice(
             "METHOD",
@@ -42,6 +42,6 @@ class DesignSampling(Algorithm):
         *KINDS,
         SEED,
         THREADS,
-        TableOutput("OUTPUT", "Places to sample", "The new points.", shape="Point", required=True),
+        TableOutput("OUTPUT", "Places to sample", "The new points.", shape="Point", style=Symbols(label="id"), required=True),
         REPORT,
     )

@@ -5,7 +5,7 @@ from .shared import REJECTED
 class PrepareSamples(Algorithm):
     title = "Prepare samples"
     section = Group.SAMPLES
-    keywords = "CSV, Excel, XLSX, laboratory, import, clean, points, average, site"
+    keywords = "CSV, Excel, XLSX, XLS, ODS, laboratory, import, clean, points, average, site"
     summary = (
         "Turns a laboratory's CSV file or workbook, or any layer, into clean points.\n\n"
         "It reads decimal commas, values below a detection limit, codes for missing values, and "
@@ -13,7 +13,7 @@ class PrepareSamples(Algorithm):
         "for the header."
     )
     parameters = (
-        FeatureSource("INPUT", "Table", "A CSV or XLSX file, or a layer.", required=True),
+        FeatureSource("INPUT", "Table", "A text file, a workbook (XLSX, XLS, ODS) or a layer.", required=True),
         Text("X_FIELD", "X or longitude", "The field's name. Empty: found by its usual names."),
         Text("Y_FIELD", "Y or latitude", "The field's name. Empty: found by its usual names."),
         Crs(
@@ -24,7 +24,7 @@ class PrepareSamples(Algorithm):
         Text(
             "SITE_FIELD",
             "Site",
-            "The name of a field. Rows with one value in it become one point: amounts are "
+            "The name of a field. Rows with one value in it become one point: numbers are "
             "averaged, and classes are taken by majority.",
         ),
         Text(

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
@@ -12,14 +11,7 @@ from ..core.limits import check_limit
 from ..core.options import listed
 from ..core.staging import PathLike, Staging
 from ..core.text import count
-from ..samples.cleaning import clean_fields, misplaced
-from ..samples.placing import single_points
-from ..samples.profiles import log_left_out
-from ..samples.sites import average_sites
-from ..tables.axes import Axes
-from ..tables.read import read_table
 from ..tables.source import VectorLike, as_vector
-from ..tables.write import check_formats, write_rejected, write_table
 
 
 def preparesamples(
@@ -37,8 +29,18 @@ def preparesamples(
     """Turn a laboratory's CSV file or workbook, or any layer, into clean points.
 
     `crs` is that of the input's coordinates. With `site_field`, the rows of a site become one
-    point: amounts are averaged, and text and the `class_fields` are taken by majority.
+    point: numbers are averaged, and text and the `class_fields` are taken by majority.
     """
+    import numpy as np
+
+    from ..samples.cleaning import clean_fields, misplaced
+    from ..samples.placing import single_points
+    from ..samples.profiles import log_left_out
+    from ..samples.sites import average_sites
+    from ..tables.axes import Axes
+    from ..tables.read import read_table
+    from ..tables.write import check_formats, write_rejected, write_table
+
     if bool(x_field) != bool(y_field):
         raise ScorpanError("Only one coordinate field is given; give both X_FIELD and Y_FIELD.")
     source = as_vector(input)

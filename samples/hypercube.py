@@ -84,9 +84,9 @@ def _standardized(area: Array, cells: Array, categorical: Array) -> tuple[Array,
     columns = np.flatnonzero(~categorical & (np.ptp(area, axis=0) > 0))
     columns = columns[:: max(1, math.ceil(len(columns) / _MOST_CORRELATED))]
     values = area[:, columns].astype(np.float64)
-    mean, spread = values.mean(axis=0), values.std(axis=0)
-    values = (values - mean) / spread
-    return (cells[:, columns] - mean) / spread, values.T @ values / len(values)
+    mean, sd = values.mean(axis=0), values.std(axis=0)
+    values = (values - mean) / sd
+    return (cells[:, columns] - mean) / sd, values.T @ values / len(values)
 
 
 @kernel(fastmath=REORDER)

@@ -91,13 +91,14 @@ def is_no_value(cell: Any) -> bool:
 def negative_codes(values: Array) -> Array:
     """Marks negative values that look like codes: geochemists write -5 for "below 5".
 
-    They are few different values, with a gap between them and the measurements.
+    They are a few round values, with a gap between them and the measurements.
     """
     negative = values < 0
     if negative.any():
         codes, measured = np.unique(values[negative]), np.unique(values[values >= 0])
         few = len(codes) == 1 or len(codes) <= min(6, negative.sum() / 3)
-        if few and len(measured) >= 3:
+        is_round = all(len(set(f"{-code:g}") - set("0.")) <= 2 for code in codes[:6])
+        if few and is_round and len(measured) >= 3:
             step = np.median(np.diff(measured[:20]))
             below_all = measured[0] >= -0.999 * codes[-1]
             if (below_all and negative.sum() > 1) or measured[0] - codes[-1] > 10 * step:
