@@ -16,7 +16,12 @@ class DesignSampling(Algorithm):
     parameters = (
         COVARIATES,
         Integer(
-            "COUNT", "Number of samples", "How many new places to choose.", minimum=1, preset=100, required=True
+            "COUNT",
+            "Number of samples",
+            "How many new places to choose.",
+            minimum=1,
+            preset=100,
+            required=True,
         ),
         Choice(
             "METHOD",
@@ -42,6 +47,13 @@ class DesignSampling(Algorithm):
         *KINDS,
         SEED,
         THREADS,
-        TableOutput("OUTPUT", "Places to sample", "The new points.", shape="Point", style=Symbols(label="id"), required=True),
+        TableOutput(
+            "OUTPUT",
+            "Places to sample",
+            "The new points.",
+            shape="Point",
+            style=Symbols(label="id"),
+            required=True,
+        ),
         REPORT,
     )

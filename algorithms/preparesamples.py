@@ -13,7 +13,9 @@ class PrepareSamples(Algorithm):
         "for the header."
     )
     parameters = (
-        FeatureSource("INPUT", "Table", "A text file, a workbook (XLSX, XLS, ODS) or a layer.", required=True),
+        FeatureSource(
+            "INPUT", "Table", "A text file, a workbook (XLSX, XLS, ODS) or a layer.", required=True
+        ),
         Text("X_FIELD", "X or longitude", "The field's name. Empty: found by its usual names."),
         Text("Y_FIELD", "Y or latitude", "The field's name. Empty: found by its usual names."),
         Crs(

@@ -3,20 +3,12 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
-
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import option
-from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..rasters.mask import MaskLike
-from ..rasters.source import RasterLike, Rasters, as_sources
-from ..rasters.stack import Names, open_stack
-from ..samples.design import MOST_POINTS, design_sample, design_table, existing_cells
-from ..samples.options import DESIGN_METHODS
+from ..rasters.source import MaskLike, Names, RasterLike, Rasters, as_sources
 from ..tables.source import VectorLike, as_vector
-from ..tables.write import check_formats, write_table
 
 
 def designsampling(
@@ -41,6 +33,12 @@ def designsampling(
     training a model. A stratified random design has a `weight` field (hectares) for auditing a map.
     Cheap cells of the `cost` raster are preferred, and its nodata cells are never chosen.
     """
+    from ..core.run import Run
+    from ..rasters.stack import open_stack
+    from ..samples.design import MOST_POINTS, design_sample, design_table, existing_cells
+    from ..samples.options import DESIGN_METHODS
+    from ..tables.write import check_formats, write_table
+
     method = option("METHOD", method, DESIGN_METHODS)
     if not 1 <= count <= MOST_POINTS or count != int(count):
         raise ScorpanError(f"COUNT cannot be {count:,}; ask for 1 to {MOST_POINTS:,} points.")
@@ -62,7 +60,7 @@ def designsampling(
         if cost:
             layer = open_stack(cost, grid=stack.grid, as_covariates=False, feedback=feedback)
             costs = opened.enter_context(layer).select([0])
-        taken = existing_cells(sampled, stack.grid, feedback) if sampled else np.empty(0, np.int64)
+        taken = existing_cells(sampled, stack.grid, feedback)
         run = Run(seed, threads, feedback)
         design = design_sample(stack, costs, taken, int(count), method, run.part(0, 0.9))
         write_table(staging[output], design_table(design, stack))

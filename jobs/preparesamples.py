@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.limits import check_limit

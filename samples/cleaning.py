@@ -35,9 +35,12 @@ def misplaced(table: Table) -> Array:
     x, y = shapely.get_x(table.geometry), shapely.get_y(table.geometry)
     in_degrees = table.crs is not None and parse_crs(table.crs).is_geographic
     off_earth = in_degrees & ((np.abs(x) > 360) | (np.abs(y) > 90))
-    if 2 * off_earth.sum() > np.isfinite(x).sum():
+    # In a worldwide survey, only the longitudes beyond 90° show a swap.
+    swapped = not np.any((np.abs(x) > 90) | (np.abs(y) > 360))
+    if off_earth.sum() > np.isfinite(x).sum() / 2 or (
+        swapped and off_earth.sum() > max(1, np.isfinite(x).sum() / 20)
+    ):
         row = off_earth.argmax()
-        swapped = abs(x[row]) <= 90 and abs(y[row]) <= 360
         cause = "longitude and latitude look swapped" if swapped else "they are no degrees"
         raise ScorpanError(
             f"'{table.name}' has coordinates such as {x[row]:.10g}, {y[row]:.10g}, and {cause}; "

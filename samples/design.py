@@ -32,7 +32,9 @@ class Design:
     fields: dict[str, Array]
 
 
-def existing_cells(existing: VectorLike, grid: Grid, feedback: Feedback) -> Array:
+def existing_cells(existing: VectorLike | None, grid: Grid, feedback: Feedback) -> Array:
+    if existing is None:
+        return np.empty(0, np.int64)
     _, x, y = read_points(existing, grid, feedback)
     with np.errstate(invalid="ignore"):
         inside = grid.contains(x, y)

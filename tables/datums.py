@@ -19,7 +19,7 @@ from .table import Table
 
 WGS84 = "EPSG:4326"
 
-_CRS_FIELD = {"datum", "crs", "srs", "epsg", "srid"}
+_CRS_FIELD = re.compile(r"\b(datum|crs|srs|epsg|srid|coord[a-z]* sys(tem)?)\b")
 _ZONE_FIELD = {"zone", "zona", "huso", "fuso", "fuseau", "utmzone"}
 _ZONE = re.compile(r"([1-9]|[1-5][0-9]|60) ?([A-Za-z]?)")
 _GRIDS = {"l93": "EPSG:2154", "lambert93": "EPSG:2154", "lv95": "EPSG:2056"}
@@ -41,11 +41,11 @@ def in_one_crs(
 ) -> tuple[Array, Array, str] | None:
     """The points in the commonest CRS of a field such as `datum`, if the table has one."""
     for field in table.frame:
-        if not (named := _CRS_FIELD.intersection(words(field))):
+        if not (named := _CRS_FIELD.search(" ".join(words(field)))):
             continue
         index, texts = pd.factorize(table.frame[field].to_numpy(object))
         # The German Datum is a date, and may be a year.
-        prefix = "" if named == {"datum"} else "epsg"
+        prefix = "" if named[0] == "datum" else "epsg"
         keys = ["".join(words(label(text))) for text in texts[:100]]
         systems = [_crs_of(prefix * key.isdigit() + key, in_degrees) for key in keys]
         if len(texts) > 100 or not any(systems):

@@ -87,6 +87,8 @@ def test_a_remark_among_numbers_is_kept(tmp_path):
         ("s,x,y,top\na,1,1,0\na,1,1,10\n", {"site_field": "s"}, "harmonizedepths"),
         ("s,x,y,v\na,1,1,2.5\na,2,2,lost\na,3,3,1.5\n", {"site_field": "s"}, "'lost' in row 3"),
         ("lon,lat\n-30.2,149.5\n", {}, "look swapped"),
+        ("x,y,coordinate_system\n" + "52,5,4326\n" * 5 + "-30,149,4326\n" * 2, {}, "look swapped"),
+        ("a_lat,a_lon,b_lat,b_lon\n1,2,3,4\n", {}, r"may be its coordinates \(a_lon, a_lat; b_lon"),
         ("x,y\n500000,5600000\n", {"crs": "EPSG:4326"}, "no degrees"),
         ("a,b\n1,2\n", {}, "X_FIELD"),
         ("x,y\n", {}, "has no rows"),
