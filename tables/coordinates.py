@@ -14,7 +14,7 @@ from ..core.feedback import Feedback
 from ..core.text import count, number
 from .angles import Angles, read_angles
 from .axes import Axes, Pair, find_axes, find_pairs, find_wkt, parse_name
-from .datums import WGS84, crs_in_names, in_one_crs, in_one_zone
+from .datums import WGS84, crs_field, crs_in_names, in_one_crs, in_one_zone
 from .labels import label, words
 from .table import Table, points
 
@@ -109,6 +109,7 @@ def read_coordinates(table: Table, axes: Axes, feedback: Feedback) -> Coordinate
         all(name and name.in_degrees for name in names)
         or any(angles.is_angular for angles in (x, y))
         or crs_in_names(axes, True) is not None
+        or (not table.crs and crs_field(table, True) is not None)
         or (table.crs is not None and parse_crs(table.crs).is_geographic)
     )
     if in_degrees:

@@ -20,6 +20,7 @@ from .table import Table
 WGS84 = "EPSG:4326"
 
 _CRS_FIELD = re.compile(r"\b(datum|crs|srs|epsg|srid|coord[a-z]* sys(tem)?)\b")
+_MOST_SYSTEMS = 100
 _ZONE_FIELD = {"zone", "zona", "huso", "fuso", "fuseau", "utmzone"}
 _ZONE = re.compile(r"([1-9]|[1-5][0-9]|60) ?([A-Za-z]?)")
 _GRIDS = {"l93": "EPSG:2154", "lambert93": "EPSG:2154", "lv95": "EPSG:2056"}
@@ -36,32 +37,38 @@ def crs_in_names(axes: Axes, in_degrees: bool) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def in_one_crs(
-    table: Table, x: Array, y: Array, in_degrees: bool, feedback: Feedback
-) -> tuple[Array, Array, str] | None:
-    """The points in the commonest CRS of a field such as `datum`, if the table has one."""
+def crs_field(table: Table, in_degrees: bool) -> tuple[str, Array] | None:
+    """A field such as `datum` or `EPSG` that names such systems, and each row's CRS or None."""
     for field in table.frame:
         if not (named := _CRS_FIELD.search(" ".join(words(field)))):
             continue
         index, texts = pd.factorize(table.frame[field].to_numpy(object))
+        if len(texts) > _MOST_SYSTEMS:
+            continue
         # The German Datum is a date, and may be a year.
         prefix = "" if named[0] == "datum" else "epsg"
-        keys = ["".join(words(label(text))) for text in texts[:100]]
+        keys = ["".join(words(label(text))) for text in texts]
         systems = [_crs_of(prefix * key.isdigit() + key, in_degrees) for key in keys]
-        if len(texts) > 100 or not any(systems):
-            continue
-        stated = np.array([*systems, None], object)[index]
-        # Degrees without a datum are WGS 84 here too.
-        commonest = WGS84 if in_degrees else pd.Series(stated).mode()[0]
-        x, y = x.copy(), y.copy()
-        for crs in set(filter(None, systems)):
-            rows = (stated == crs) & np.isfinite(x + y)
-            if rows.any():
-                x[rows], y[rows] = reproject(x[rows], y[rows], crs, commonest)
-        names = (parse_crs(crs).name for crs in stated if crs)
-        feedback.info(f"'{table.name}': '{field}' gives the CRS ({tally_in_words(names)}).")
-        return x, y, commonest
+        if any(systems):
+            return field, np.array([*systems, None], object)[index]
     return None
+
+
+def in_one_crs(
+    table: Table, x: Array, y: Array, in_degrees: bool, feedback: Feedback
+) -> tuple[Array, Array, str] | None:
+    """The points of a table with a `crs_field`, in WGS 84 or else in their commonest CRS."""
+    if not (found := crs_field(table, in_degrees)):
+        return None
+    field, stated = found
+    common = WGS84 if in_degrees else pd.Series(stated).mode()[0]
+    x, y = x.copy(), y.copy()
+    for crs in set(stated) - {None}:
+        if (rows := (stated == crs) & np.isfinite(x + y)).any():
+            x[rows], y[rows] = reproject(x[rows], y[rows], crs, common)
+    names = tally_in_words(parse_crs(crs).name for crs in stated if crs)
+    feedback.info(f"'{table.name}': '{field}' gives the CRS ({names}).")
+    return x, y, common
 
 
 def in_one_zone(table: Table, axes: Axes, x: Array, y: Array) -> tuple[Array, Array]:

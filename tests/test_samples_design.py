@@ -102,7 +102,9 @@ def test_weights_give_unbiased_means_also_from_a_pool_with_costs(covariates, tmp
     with open_stack(covariates, categorical="rock") as stack, open_stack(cost) as costs:
         for seed in range(64):
             found = design.design_sample(stack, costs, NO_CELLS, 24, "stratified", Run(seed, 1))
-            assert found.fields["weight"].sum() == pytest.approx(48)
+            assert found.fields["weight"].sum() == pytest.approx(
+                48 / 0.9996**2
+            )  # UTM shrinks the ground.
             assert np.bincount(found.fields["stratum"])[1:].min() >= 2
             weighted.append(np.average(found.points.values[:, 0], weights=found.fields["weight"]))
             plain.append(found.points.values[:, 0].mean())
