@@ -1,7 +1,7 @@
 """Ordinary kriging in overlapping patches, blended by a partition of unity.
 
 Each node of a square lattice solves one system for its nearest readings, in dual form. A place
-takes a smooth blend of the four nodes around it. So the surface has none of the seams that a moving
+takes a bilinear blend of the four nodes around it. So the surface has none of the seams that a moving
 neighbourhood leaves, and many cells share each system.
 """
 
@@ -35,7 +35,11 @@ class LocalKriging:
 
     @classmethod
     def fit(cls, readings: Readings, variogram: NestedVariogram, side: float) -> "LocalKriging":
-        """Readings are averaged in bins of this side, so that a patch reaches across tracks."""
+        """Readings are averaged in bins of at least this side, so that a patch spans tracks."""
+        fitted = variogram.between_passes()
+        # Where the noise drowns the pattern of small bins, larger ones let a patch average more.
+        while side < readings.span / 100 and fitted.curve(2 * side) < 1.01 * fitted.nugget:
+            side *= math.sqrt(2)
         bins = readings.bins(side, by_track=True)
         counts = np.bincount(bins)
         x, y, values = (np.bincount(bins, v) / counts for v in (*readings.xy.T, readings.values))
@@ -99,6 +103,10 @@ def _add_patches(
     for node in range(len(centres)):
         near = nearest[node]
         x, y, track = places[near, 0], places[near, 1], tracks[near]
+        away = (x - centres[node, 0]) ** 2 + (y - centres[node, 1]) ** 2
+        # A reading's error grows towards the rim, so that neighbouring nodes nearly agree.
+        fading = 1 / (1.001 - (away / away.max()) ** 2) - 1 / 1.001
+        variances = noise[near] + fading * (noise[near] + errors[:, 0].sum())
         for one in range(count):
             row = matrix[one]
             for two in range(one + 1):
@@ -107,7 +115,7 @@ def _add_patches(
             _covariances(errors, squares, one + 1, shared)
             for two in range(one + 1):
                 row[two] += shared[two] * (track[one] == track[two])
-            row[one] += noise[near[one]]
+            row[one] += variances[one]
         mean, weights = _dual_weights(matrix, values[near])
 
         for run in (0, 2):
@@ -116,8 +124,8 @@ def _add_patches(
                 for two in range(count):
                     squares[two] = (east - x[two]) ** 2 + (north - y[two]) ** 2
                 _covariances(pattern, squares, count, shared)
-                share = _smoothstep((east - centres[node, 0]) / step)
-                share *= _smoothstep((north - centres[node, 1]) / step)
+                share = 1 - abs(east - centres[node, 0]) / step
+                share *= 1 - abs(north - centres[node, 1]) / step
                 blended[at] += share * (mean + _dot(shared, weights, count))
 
 
@@ -160,10 +168,3 @@ def _dot(one: Array, two: Array, count: int) -> float:
     for at in range(count):
         total += one[at] * two[at]
     return total
-
-
-@kernel
-def _smoothstep(offset: float) -> float:
-    """1 at the node, and 0 with no slope a step away."""
-    rest = 1 - abs(offset)
-    return rest * rest * (3 - 2 * rest)
