@@ -1,8 +1,8 @@
 """Ordinary kriging in overlapping patches, blended by a partition of unity.
 
 Each node of a square lattice solves one system for its nearest readings, in dual form. A place
-takes a bilinear blend of the four nodes around it. So the surface has none of the seams that a moving
-neighbourhood leaves, and many cells share each system.
+takes a bilinear blend of the four nodes around it. So the surface has none of the seams that a
+moving neighbourhood leaves, and many cells share each system.
 """
 
 import math

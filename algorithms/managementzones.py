@@ -1,0 +1,42 @@
+from .base import Algorithm, ByClass, Group, Integer, Number, Rasters, TableOutput
+from .shared import KINDS, MASK, REPORT, SEED, THREADS
+
+
+class ManagementZones(Algorithm):
+    title = "Management zones"
+    section = Group.MAPS
+    keywords = "zones, cluster, k-means, variable rate, prescription, precision agriculture, farm"
+    summary = (
+        "Clusters any maps into a few compact zones, as polygons with each map's mean.\n\n"
+        "Save them as a shapefile (.shp) for a tractor's terminal: it is written in WGS 84."
+    )
+    parameters = (
+        Rasters(
+            "MAPS",
+            "Maps",
+            "Rasters on any grids, such as soil maps, conductivity and yield. Every band counts "
+            "the same, and the first orders the zones from low to high.",
+            required=True,
+        ),
+        Integer("COUNT", "Number of zones", "0 chooses from 2 to 8.", default=0, minimum=0),
+        Number(
+            "MIN_AREA",
+            "Smallest patch (ha)",
+            "Smaller patches join the most similar zone beside them. By default about 0.5 % of "
+            "the area.",
+            minimum=0,
+        ),
+        MASK,
+        *KINDS,
+        SEED,
+        THREADS,
+        TableOutput(
+            "OUTPUT",
+            "Zones",
+            "A multipolygon per zone, with zone, area_ha and each band's mean.",
+            shape="Polygon",
+            style=ByClass("zone", "general", label="zone"),
+            required=True,
+        ),
+        REPORT,
+    )

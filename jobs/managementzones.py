@@ -1,0 +1,59 @@
+"""The `managementzones` tool."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.feedback import LOGGED, Feedback
+from ..core.staging import PathLike, Staging
+from ..rasters.source import MaskLike, Names, Rasters, RasterSource, as_sources
+
+
+def managementzones(
+    *,
+    maps: Rasters,
+    output: PathLike,
+    count: int = 0,
+    min_area: float | None = None,
+    mask: MaskLike = None,
+    categorical: Names = None,
+    continuous: Names = None,
+    report: PathLike | None = None,
+    seed: int = 0,
+    threads: int = 0,
+    feedback: Feedback = LOGGED,
+) -> dict[str, Path]:
+    """Cluster maps into `count` compact zones (0: chosen), and write a multipolygon for each.
+
+    Patches under `min_area` hectares are merged, by default those under about 0.5 % of the area.
+    An `output` that ends in `.shp` is in WGS 84, for a tractor's terminal.
+    """
+    from ..core.run import Run
+    from ..mapping.zoning.delineation import delineate
+    from ..mapping.zoning.polygons import for_terminal, zone_table
+    from ..rasters.stack import open_stack
+    from ..tables.write import check_formats, write_table
+
+    sources = as_sources(maps)
+    names = [source.name for source in sources]
+    # The maps of several runs have one name, and their folders tell them apart.
+    sources = [
+        replace(one, name=Path(one.path).parent.name)
+        if isinstance(one, RasterSource) and names.count(one.name) > 1
+        else one
+        for one in sources
+    ]
+    check_formats(output)
+    with Staging([output, report], inputs=[*sources, mask]) as staging:
+        with open_stack(
+            sources, categorical=categorical, continuous=continuous, mask=mask, feedback=feedback
+        ) as stack:
+            zoning = delineate(stack, count, min_area, Run(seed, threads, feedback))
+        table = zone_table(zoning)
+        is_shapefile = Path(output).suffix.lower() == ".shp"
+        write_table(staging[output], for_terminal(table) if is_shapefile else table, feedback)
+        feedback.info(zoning.summary)
+        if report:
+            from ..reports.zoning import write_zoning_report
+
+            write_zoning_report(staging[report], zoning, table)
+    return staging.written(output=output, report=report)

@@ -1,0 +1,1 @@
+"""Management zones: maps clustered into a few compact classes."""
