@@ -27,8 +27,9 @@ def find_outliers(readings: Readings, feedback: Feedback) -> Array:
     kept = np.flatnonzero(reasons == "")
     if _has_dropouts(values[kept]):
         around, _ = _local_median_and_sd(readings, kept, feedback)
-        # A bare patch is as real as any other, but no sensor reads below nothing.
-        reasons[kept[(values[kept] < 0) | ((values[kept] == 0) & (around > 0))]] = DROPOUT
+        # Dropouts lie among usual readings. Zeros in a bare patch are as real as any value.
+        if np.median(around[values[kept] <= 0]) > median / 3:
+            reasons[kept[(values[kept] < 0) | ((values[kept] == 0) & (around > 0))]] = DROPOUT
         kept = np.flatnonzero(reasons == "")
 
     # Hampel's identifier, in a moving neighbourhood.

@@ -26,7 +26,10 @@ _MOST_STARTS, _CELLS_OF_STARTS = 8, 400_000
 
 
 def denoise(features: Array, valid: Array, fewest: int) -> None:
-    """Smooth each feature, (feature, cell), by as much as its nugget calls for."""
+    """Smooth each feature, (feature, cell), by as much as its nugget calls for.
+
+    Lee's filter spares sharp edges, which blurred would become strips of the zones in between.
+    """
     image = np.full(valid.shape, np.nan, np.float32)
     for feature in features:
         image[valid] = feature
@@ -37,11 +40,13 @@ def denoise(features: Array, valid: Array, fewest: int) -> None:
             # A Gaussian of this width averages 4πσ² cells, which need not exceed the least patch.
             cells = min(nugget / (variance - nugget) / _NOISE_LEFT, max(fewest, 1))
             sigma = math.sqrt(cells / (4 * math.pi))
-            sums, weights = (
+            weights, sums, squares = (
                 ndimage.gaussian_filter(part, sigma, output=np.float32, mode="constant")[valid]
-                for part in (np.nan_to_num(image), valid)
+                for part in (valid, np.nan_to_num(image), np.nan_to_num(image) ** 2)
             )
-            feature[:] = sums / weights
+            mean = sums / weights
+            smoothing = 2 * nugget / np.maximum(squares / weights - mean**2, 2 * nugget)
+            feature += smoothing * (mean - feature)
 
 
 def _semivariance(image: Array, lag: int) -> float:

@@ -1,0 +1,180 @@
+"""Gridding dense sensor points."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from support.farm import pattern, survey
+from support.files import CRS, NORTH, WEST, read_bands
+
+from scorpan import jobs
+from scorpan.core.crs import reproject
+from scorpan.core.errors import ScorpanError
+from scorpan.core.feedback import LOGGED
+from scorpan.covariates.sensors.kriging import LocalKriging, _dual_weights
+from scorpan.covariates.sensors.readings import Readings, find_tracks
+from scorpan.covariates.sensors.variogram import fit_variogram
+from scorpan.tables.table import Table
+from scorpan.tables.write import write_table
+
+
+@pytest.fixture
+def grid(tmp_path):
+    """Grids points: the first band, its cells' x and y, and each rejected row's reason."""
+
+    def run(points, **options):
+        points.assign(row=np.arange(len(points))).to_csv(tmp_path / "points.csv", index=False)
+        files = {"output": tmp_path / "map.tif", "rejected": tmp_path / "rejected.csv"}
+        options = {"fields": "z", "crs": CRS, "cell_size": 3, "threads": 1} | options
+        jobs.interpolate(input=tmp_path / "points.csv", **files, **options)
+        with rasterio.open(files["output"]) as raster:
+            x, y = raster.transform * (np.indices(raster.shape)[::-1] + 0.5)
+        image = next(iter(read_bands(files["output"]).values()))
+        return image, x, y, pd.read_csv(files["rejected"], index_col="row")["reason"]
+
+    return run
+
+
+def error(image, x, y, _):
+    return np.sqrt(np.nanmean(np.square(image - pattern(x, y))))
+
+
+def readings_of(points):
+    return Readings(points[["x", "y"]].to_numpy(), points["z"].to_numpy())
+
+
+@given(st.integers(2, 60), st.integers(0, 99))
+def test_dual_weights_solve_the_ordinary_kriging_system(count, seed):
+    random = np.random.default_rng(seed)
+    xy, values = random.random((count, 2)), random.normal(5, 1, count)
+    covariance = np.exp(-cdist(xy, xy)) + 0.1 * np.eye(count)
+    bordered = np.block([[covariance, np.ones((count, 1))], [np.ones(count), 0]])
+    expected = np.linalg.solve(bordered, np.append(values, 0))
+    mean, weights = _dual_weights(covariance, values)
+    np.testing.assert_allclose(np.append(weights, mean), expected, atol=1e-9)
+
+
+def test_the_variogram_tells_noise_from_errors_of_passes():
+    readings = readings_of(survey(60, 200, 400, noise=0.5, offsets=1))
+    tracks = find_tracks(readings)
+    assert np.abs(np.bincount(tracks) - 200).max() <= 2
+    model = fit_variogram(Readings(readings.xy, readings.values, tracks), 3.3, LOGGED)
+    assert model.nugget == pytest.approx(0.25, rel=0.15)
+    assert model.track_sills.sum() == pytest.approx(1, rel=0.35)
+
+
+def test_the_surface_has_no_seams():
+    readings = readings_of(survey())
+    kriging = LocalKriging.fit(readings, fit_variogram(readings, 5, LOGGED), 5)
+    line = [WEST, NORTH] + np.linspace(0, 300, 30_000)[:, None] * [1, -0.9]
+    steps = np.abs(np.diff(kriging.predict(line, LOGGED)))
+    assert steps.max() < 1.5 * np.abs(np.diff(pattern(*line.T))).max()
+
+
+def test_the_map_is_nearer_the_truth_than_the_readings(grid):
+    found = grid(survey(noise=0.5))
+    assert error(*found) < 0.2
+    assert len(found[3]) < 10
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_errors_of_passes_leave_no_stripes(grid, shuffled):
+    points = survey(readings=250, offsets=1)
+    image, x, y, _ = grid(
+        points.sample(frac=1, random_state=0) if shuffled else points, cell_size=5
+    )
+    by_column = np.nanmean((image - pattern(x, y))[5:-5, 5:-5], axis=0)
+    # From one pass to the next, the readings' errors step by √2.
+    assert np.diff(by_column[::2]).std() < 0.4
+
+
+def test_faults_are_listed_and_a_hot_spot_is_kept(grid):
+    points = survey()
+    spot = np.hypot(points["x"] - WEST - 150, points["y"] - NORTH + 150) < 30
+    points.loc[spot, "z"] += 30
+    points.loc[100, "z"], points.loc[200:230, "z"], points.loc[700, "z"] = 5000, 90, np.nan
+    points.loc[1000:4000:50, "z"] = 0
+    points.loc[[11, 12, 13], ["x", "y"]] = [[0, 0], [np.nan, np.nan], [WEST + 9000, NORTH]]
+    image, x, y, reasons = grid(points)
+    assert set(reasons.loc[[100, *range(200, 231)]]) == {"global outlier"}
+    assert set(reasons.loc[range(1000, 4001, 50)]) == {"zero or negative"}
+    assert reasons.loc[[700, 13]].tolist() == ["empty", "far from the other points"]
+    assert {11, 12} < set(reasons.index)
+    away = np.hypot(x - WEST - 150, y - NORTH + 150)
+    assert (image - pattern(x, y))[away < 12].mean() == pytest.approx(30, rel=0.1)
+    assert np.nanmax(np.abs(image - pattern(x, y))[away > 60]) < 3
+    assert set(grid(points.drop([11, 12, 13]), clean=False)[3]) == {"empty"}
+
+
+def test_a_local_outlier_within_the_fields_range_is_found(grid):
+    points = survey(noise=0.1)
+    points.loc[row := points["z"].idxmin(), "z"] = points["z"].max()
+    assert grid(points)[3][row] == "local outlier"
+
+
+@pytest.mark.parametrize("change", [lambda z: z - 18, lambda z: (z - 18).clip(0), lambda z: -z])
+def test_true_zeros_and_negatives_are_kept(grid, change):
+    points = survey()
+    assert len(grid(points.assign(z=change(points["z"])))[3]) < 0.01 * len(points)
+
+
+def test_degrees_give_the_same_map_on_any_threads(grid):
+    points = survey()
+    image = grid(points)[0]
+    np.testing.assert_array_equal(grid(points, threads=3)[0], image)
+    lon, lat = reproject(points["x"].to_numpy(), points["y"].to_numpy(), CRS, "EPSG:4326")
+    moved = grid(pd.DataFrame({"lon": lon, "lat": lat, "z": points["z"]}), crs=None)[0]
+    np.testing.assert_allclose(moved, image, atol=1e-3)
+
+
+def test_one_line_and_repeated_places_work(grid):
+    along = np.arange(1000) / 2
+    line = pd.DataFrame({"x": WEST + along, "y": NORTH - along})
+    assert error(*grid(line.assign(z=pattern(line["x"], line["y"])))) < 0.5
+    points = survey()
+    standing = points.iloc[[77] * 3000].assign(z=np.linspace(-1, 1, 3000) + points["z"][77])
+    assert error(*grid(pd.concat([points, points, standing]))) < 0.3
+
+
+def test_fields_become_bands_and_keep_their_own_outliers(grid, tmp_path):
+    points = survey().assign(**{"<b>ECa": lambda p: p["z"] * 2})
+    points.loc[5, "<b>ECa"] = 999
+    reasons = grid(points, fields=["z", "<b>ECa"], report=tmp_path / "report.html")[3]
+    bands = read_bands(tmp_path / "map.tif")
+    np.testing.assert_allclose(bands["<b>ECa"], 2 * bands["z"], atol=1)
+    assert reasons[5] == "<b>ECa: global outlier"
+    assert "&lt;b&gt;ECa" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_refusals(grid, tmp_path):
+    far = Table(pd.DataFrame({"id": [1]}), np.array([shapely.box(0, 0, 99, 99)]), CRS, "")
+    write_table(tmp_path / "far.gpkg", far)
+    for points, options, message in [
+        (survey(10, 6), {}, "only 60 places.* mapsoil"),
+        (pd.concat([survey(10, 6)] * 20), {}, "only 60 places.* mapsoil"),
+        (survey(30, 30, 3000), {}, "900 places about .* m apart.* mapsoil"),
+        (survey().assign(z=7), {}, "'z' of 'points' is 7 everywhere"),
+        (survey().assign(z=np.nan), {}, "'z' of 'points' has values at only 0 places"),
+        (survey(), {"mask": tmp_path / "far.gpkg"}, "'far' misses the points"),
+        (survey(), {"fields": "yield"}, "no field 'yield'"),
+    ]:
+        with pytest.raises(ScorpanError, match=message):
+            grid(points, **options)
+    assert not (tmp_path / "map.tif").exists()
+
+
+def test_a_raw_yield_monitor(soil_data, tmp_path):
+    source = soil_data / "paddocks" / "yield_monitor.csv"
+    files = {"output": tmp_path / "map.tif", "rejected": tmp_path / "rejected.csv"}
+    jobs.interpolate(input=source, fields="Yield", threads=1, **files)
+    raw, rejected = (pd.read_csv(path)["Yield"] for path in (source, files["rejected"]))
+    for is_faulty in (pd.isna, lambda v: v < 0, lambda v: v > 500):
+        assert is_faulty(rejected).sum() == is_faulty(raw).sum()
+    assert rejected.between(10, 100).sum() < 50
+    image = read_bands(files["output"])["Yield"]
+    assert 10 < np.nanmin(image) < np.nanmax(image) < 130
+    assert np.nanmean(image) == pytest.approx(raw[raw.between(1, 200)].mean(), rel=0.05)
