@@ -18,7 +18,7 @@ from scorpan.models.learners.base import Target
 from scorpan.models.learners.forest.grow import Grower, Rules
 from scorpan.models.learners.forest.predict import mean_of_trees
 from scorpan.models.learners.gp import covariance, learner, weights
-from scorpan.models.learners.gp.covariance import Likelihood, Parameters, Sites
+from scorpan.models.learners.gp.covariance import Hyperparameters, Likelihood, TrainingSites
 from scorpan.models.learners.gp.learner import GaussianProcess
 from scorpan.models.learners.gp.neighbours import Neighbours
 from scorpan.models.learners.gp.scaling import Scaling
@@ -80,7 +80,7 @@ def textbook_covariance(one, two, found):
 
 
 @pytest.mark.parametrize("count", [61, 600])
-def test_the_mean_is_the_textbook_posterior_and_the_spread_follows_its_own(count, monkeypatch):
+def test_the_mean_is_the_textbook_posterior(count, monkeypatch):
     found = []
 
     def watched(*given):
@@ -97,35 +97,30 @@ def test_the_mean_is_the_textbook_posterior_and_the_spread_follows_its_own(count
     matrix = textbook_covariance(seen, seen, found[0]) + found[0].noise * np.eye(count)
     cross = textbook_covariance(asked, seen, found[0])
     mean = y.mean() + cross @ np.linalg.solve(matrix, y - y.mean())
-    prior = textbook_covariance(asked, asked, found[0]).diagonal() + found[0].noise
-    exact = y.std() * np.sqrt(prior - (cross * np.linalg.solve(matrix, cross.T).T).sum(axis=1))
-    predicted, spread = model.predict_with_sd(new)
-    np.testing.assert_allclose(predicted[:, 0], mean, atol=2e-3)
-    assert stats.spearmanr(spread, exact).statistic > 0.9
-    assert 0.8 < np.median(spread / exact) < 1.5
+    np.testing.assert_allclose(model.predict(new)[:, 0], mean, atol=2e-3)
 
 
-def test_the_likelihood_is_scipys_and_its_slopes_are_the_finite_differences():
+def test_the_likelihood_is_scipys_and_its_gradient_is_the_finite_differences():
     rng = np.random.default_rng(0)
     columns, xy, values = (rng.normal(size=(30, width)) for width in (3, 2, 2))
     sites, shares = (
-        Sites(columns, xy, values, rng.uniform(0.5, 1, 30), 2),
+        TrainingSites(columns, xy, values, rng.uniform(0.5, 1, 30), 2),
         np.array([0.5, 0.3, 0.2]),
     )
     likelihood = Likelihood(sites, shares, 0.0)
 
-    at = Parameters(0.3, 0.2, 0.5, 0.4, 0.7, 0.2, 4.0, 0.0, 0.0)
+    at = Hyperparameters(0.3, 0.2, 0.5, 0.4, 0.7, 0.2, 4.0, 0.0, 0.0)
     gaps = np.abs(columns[:, None] - columns)
     matrix = 1 + 0.2 * (columns * shares) @ columns.T + 0.4 / (1 + 2 * cdist(xy, xy))
     matrix += 0.5 * np.exp(-(0.7 * gaps + 0.2 * gaps**2) @ shares)
-    matrix += np.diag((0.3 + 1e-3 * 0.9) * sites.noisiness)
+    matrix += np.diag((0.3 + 1e-3 * 0.9) * sites.noise_factor)
     expected = -stats.multivariate_normal(cov=matrix).logpdf(values.T).sum()
     assert likelihood.loss(at)[0] + 30 * np.log(2 * np.pi) == pytest.approx(expected)
 
     likelihood, start = Likelihood(sites, shares, 0.1), rng.normal(0, 0.5, 9)
 
     def loss(terms):
-        return likelihood.loss(Parameters(*np.exp(terms[:7]), *terms[7:]))
+        return likelihood.loss(Hyperparameters(*np.exp(terms[:7]), *terms[7:]))
 
     differences = optimize.approx_fprime(start, lambda terms: loss(terms)[0], 1e-6)
     np.testing.assert_allclose(loss(start)[1], differences, atol=1e-4)
@@ -147,14 +142,28 @@ def test_the_field_is_found_and_credited_to_location(kind):
     np.testing.assert_array_equal(without.predict(new), without.predict(elsewhere))
 
 
+@pytest.mark.parametrize("classes", [0, 3])
+def test_without_covariates_it_is_ordinary_kriging(classes):
+    (cells, _, field), (new, _, truth) = survey(200), survey(300, seed=1)
+    cells, new = cells.select([]), new.select([])
+    model = fit(GaussianProcess, cells, thirds(field) if classes else field, classes)
+    predicted = GaussianProcess.restore(model.state(), (), classes or 1).predict(new)
+    if classes:
+        assert np.mean(predicted.argmax(axis=1) == thirds(truth)) > 0.8
+    else:
+        assert np.std(predicted[:, 0] - truth) < 0.15
+    explained = total(model.explain(new, np.zeros(300, int)))
+    np.testing.assert_allclose(explained, predicted[:, 0], atol=1e-5)
+
+
 def test_variation_finer_than_the_sampling_draws_no_bulls_eyes():
     """On a grid of sites 10 m apart, the field at a site is like that at the corners around it."""
     rng = np.random.default_rng(0)
     xy = 10.0 * np.mgrid[:18, :18].reshape(2, -1).T
     y = np.linalg.cholesky(np.exp(-cdist(xy, xy) / 8)) @ rng.normal(size=len(xy))
     field = fit(GaussianProcess, Cells.from_table(rng.normal(size=(len(xy), 2)), xy), y).field
-    corners = [field.at(xy + step)[0] for step in ([5, 5], [5, -5], [-5, 5], [-5, -5])]
-    assert np.std(field.at(xy)[0] - np.mean(corners, axis=0)) < 0.15 * y.std()
+    corners = [field.predict(xy + step) for step in ([5, 5], [5, -5], [-5, 5], [-5, -5])]
+    assert np.std(field.predict(xy) - np.mean(corners, axis=0)) < 0.15 * y.std()
 
 
 def test_irrelevant_covariates_count_for_little():
@@ -200,7 +209,7 @@ def test_explanations_add_up(kind, classes, wide):
     np.testing.assert_allclose(total(model.explain(new, outputs)), expected, atol=1e-4 * y.std())
     if kind is GaussianProcess:
         values, baseline = model.trend.explain(new, 0)
-        trend = model.trend.at(new)[0][:, 0]
+        trend = model.trend.predict(new)[:, 0]
         np.testing.assert_allclose(values.sum(axis=1) + baseline, trend, atol=1e-4 * y.std())
 
 
@@ -227,9 +236,8 @@ def models():
 def test_a_cell_does_not_depend_on_its_company(models, chosen):
     cells, fitted = models
     for model in fitted:
-        alone = model.predict_with_sd(cells.take(np.array(chosen)))
-        for part, whole in zip(alone, model.predict_with_sd(cells), strict=True):
-            np.testing.assert_array_equal(part, whole[chosen])
+        alone = model.predict(cells.take(np.array(chosen)))
+        np.testing.assert_array_equal(alone, model.predict(cells)[chosen])
 
 
 @both
@@ -312,7 +320,7 @@ def test_the_trees_cut_raw_values_as_they_cut_the_scaled_ones():
         scaling.matrix(cells), Target.ungrouped(y), Rules(len(scaling.features), 3, True)
     )
     trees, _ = grower.forest(40, ONE_THREAD)
-    model = fit(KrigedTrees, cells, y, location=False, sizes=(1, 5), candidates=1.0)
+    model = fit(KrigedTrees, cells, y, location=False, sizes=(1, 5), candidates=1.0, node_size=3)
     np.testing.assert_allclose(model.predict(new), mean_of_trees(trees, scaling.matrix(new)))
 
 
@@ -383,7 +391,7 @@ def test_restore_gives_the_same_model_and_refuses_any_damaged_part(low_rank):
     np.testing.assert_array_equal(restored.predict(cells), model.predict(cells))
 
     parts = list(arrays_in(state))
-    assert len(parts) == 20
+    assert len(parts) == 19
     for path, key in parts:
         for damage in (lambda v: v * np.nan, lambda v: v[1:] if np.ndim(v) else -1.0):
             damaged = holder = copy.deepcopy(state)

@@ -135,7 +135,9 @@ def test_coverage_is_measured_on_samples_that_did_not_calibrate_it():
 def test_a_log_target_comes_back_without_bias_and_is_still_explained():
     model, (cells, values) = trained_on(*survey(1500), log=True).model, survey(20_000, 1)
     assert model.predict(cells).value.mean() == pytest.approx(values.mean(), rel=0.05)
-    assert model.ensemble.calibration.offsets["ensemble"] == pytest.approx(0.7**2 / 2, abs=0.06)
+    assert model.ensemble.combiner.calibration.offsets["ensemble"] == pytest.approx(
+        0.7**2 / 2, abs=0.06
+    )
     cells = cells.take(slice(50))
     for learner in ("", "rf"):
         explanation = model.explain(cells, learner)

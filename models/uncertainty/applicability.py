@@ -10,7 +10,7 @@ from ...core.arrays import Array
 from ...core.band import Band
 from ...core.cells import Cells
 from ...core.kernel import kernel
-from ...core.lanes import LANES, if_greater, in_blocks, load, spread, store
+from ...core.lanes import LANES, broadcast, if_greater, in_blocks, load, store
 from ...core.run import Run
 from ...core.state import State, checked, require
 from ..learners.base import Target
@@ -53,9 +53,11 @@ class Applicability:
         matrix = features.matrix(own)
         low, high = matrix.min(axis=0), matrix.max(axis=0)
         # Indicators, sines and cosines already count as one standardised covariate together.
-        is_value = np.array([column.kind == "value" for column in features.columns])
+        is_value = np.array([column.kind == "value" for column in features.columns], bool)
         deviation = np.where(is_value & (high > low), matrix.std(axis=0, dtype=np.float64), 1)
-        weights = covariate_importances(cells.take(kept), target.take(kept), _TREES, run)
+        weights = np.zeros(0)
+        if cells.bands:
+            weights = covariate_importances(cells.take(kept), target.take(kept), _TREES, run)
         scale = (weights[features.owners] + 1e-6) / deviation
         some = matrix[
             np.random.default_rng(run.seed).permutation(len(matrix))[:_MOST_FOR_MEAN_DISTANCE]
@@ -80,14 +82,18 @@ class Applicability:
     def assess(self, cells: Cells) -> tuple[Array, Array]:
         """The dissimilarity index, and whether it is within the threshold.
 
-        An unseen category or a far-out value is outside, however unimportant its covariate.
+        An unseen category, a far-out value or a filled gap is outside, however unimportant its
+        covariate.
         """
         matrix = self.features.matrix(cells)
         index = nearest(self._scaled(matrix), self.references)
         strange = ((matrix < self.bounds[0]) | (matrix > self.bounds[1])).any(axis=1)
-        is_indicator = np.array([column.kind == "indicator" for column in self.features.columns])
+        is_indicator = np.array(
+            [column.kind == "indicator" for column in self.features.columns], bool
+        )
         categorical = len(np.unique(self.features.owners[is_indicator]))
         strange |= matrix[:, is_indicator].sum(axis=1) < categorical
+        strange |= cells.has_filled_value
         index = np.where(strange, np.maximum(index, 1.01 * self.threshold + 1e-6), index)
         return index, index <= self.threshold
 
@@ -121,10 +127,10 @@ def _nearest(blocks: Array, references: Array, squares: Array) -> None:
     """Two references at a time, so that their sums do not wait for each other."""
     count, width = references.shape
     for block in range(len(blocks)):
-        best = spread(np.float32(3e38))
+        best = broadcast(np.float32(3e38))
         for first in range(0, count, 2):
             second = min(first + 1, count - 1)
-            one = two = spread(np.float32(0))
+            one = two = broadcast(np.float32(0))
             for column in range(width):
                 values = load(blocks, (block * width + column) * LANES)
                 gap = values - references[first, column]

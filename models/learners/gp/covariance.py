@@ -24,24 +24,24 @@ _ROUNDINGS = (0.15, 1.5)
 _NUGGET = 1e-3
 
 
-class Sites(NamedTuple):
+class TrainingSites(NamedTuple):
     """`columns` are scaled. `values` is (site, output), centred, with `rank` as its total variance.
 
-    `noisiness` scales each site's noise.
+    `noise_factor` scales each site's noise.
     """
 
     columns: Array
     xy: Array
     values: Array
-    noisiness: Array
+    noise_factor: Array
     rank: int
 
-    def take(self, index: Array | slice) -> "Sites":
-        columns, xy, values, noisiness = (array[index] for array in self[:4])
-        return Sites(columns, xy, values, noisiness, self.rank)
+    def take(self, index: Array | slice) -> "TrainingSites":
+        columns, xy, values, noise_factor = (array[index] for array in self[:4])
+        return TrainingSites(columns, xy, values, noise_factor, self.rank)
 
 
-class Parameters(NamedTuple):
+class Hyperparameters(NamedTuple):
     """Variances are shares of the target's, and `decay` is per squared extent of the sites.
 
     `stretch` and `shear` make the spatial correlation's contours ellipses.
@@ -59,15 +59,15 @@ class Parameters(NamedTuple):
 
 
 # The priors are normal: on the logarithm of each parameter, but on the last two as they are.
-_MEDIANS = Parameters(0.2, 0.1, 0.35, 0.3, 0.5, 0.3, 16.0, 0.0, 0.0)
-_DEVIATIONS = np.array(Parameters(1.0, 2.0, 2.0, 2.0, 0.5, 1.4, 2.0, 0.4, 0.4))
+_MEDIANS = Hyperparameters(0.2, 0.1, 0.35, 0.3, 0.5, 0.3, 16.0, 0.0, 0.0)
+_DEVIATIONS = np.array(Hyperparameters(1.0, 2.0, 2.0, 2.0, 0.5, 1.4, 2.0, 0.4, 0.4))
 _SMOOTH_MEDIANS = _MEDIANS._replace(rough=0.0, smooth=0.5)
 _FARTHEST = 4.0
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """1 + linear Σ share x x′ + similar × `Similarity` + sill × `Nearness`, and the noise.
+    """1 + linear Σ share x x′ + similar × `CovariateKernel` + sill × `SpatialKernel` + noise.
 
     `(xy − origin) @ frame` is in units of the spatial range, as `rounding` is.
     """
@@ -84,11 +84,13 @@ class Covariance:
 
 
 def estimate_covariance(
-    sites: Sites, shares: Array, location: bool, smooth: bool, run: Run
+    sites: TrainingSites, shares: Array, location: bool, smooth: bool, run: Run
 ) -> Covariance:
     """If `smooth`, the process is infinitely smooth in the covariates."""
     origin, extent = sites.xy.mean(axis=0), np.sqrt(sites.xy.var(axis=0).sum())
     medians = _SMOOTH_MEDIANS if smooth else _MEDIANS
+    if not len(shares):
+        medians = medians._replace(linear=0.0, similar=0.0, sill=medians.similar + medians.sill)
     if not (location and np.ptp(sites.xy, axis=0).any()):
         medians, extent = medians._replace(sill=0.0), 1.0
     sites = sites._replace(xy=(sites.xy - origin) / extent if medians.sill else 0 * sites.xy)
@@ -113,22 +115,26 @@ def estimate_covariance(
 
 
 def _posterior_mode(
-    blocks: Iterable[Sites], shares: Array, rounding: float, medians: Parameters, run: Run
-) -> Parameters:
+    blocks: Iterable[TrainingSites],
+    shares: Array,
+    rounding: float,
+    medians: Hyperparameters,
+    run: Run,
+) -> Hyperparameters:
     likelihoods = []
     for block in blocks:
         run.feedback.check()
         likelihoods.append(Likelihood(block, shares, rounding))
 
-    def parameters_at(scores: Array) -> Parameters:
+    def parameters_at(scores: Array) -> Hyperparameters:
         shifts = scores * _DEVIATIONS
-        return Parameters(*(medians[:-2] * np.exp(shifts[:-2])), *shifts[-2:])
+        return Hyperparameters(*(medians[:-2] * np.exp(shifts[:-2])), *shifts[-2:])
 
     def loss(scores: Array) -> tuple[float, Array]:
         run.feedback.check()
         parameters = parameters_at(scores)
-        values, slopes = zip(*(each.loss(parameters) for each in likelihoods), strict=True)
-        return sum(values) + scores @ scores / 2, sum(slopes) * _DEVIATIONS + scores
+        values, gradients = zip(*(each.loss(parameters) for each in likelihoods), strict=True)
+        return sum(values) + scores @ scores / 2, sum(gradients) * _DEVIATIONS + scores
 
     best = optimize.minimize(
         loss,
@@ -144,7 +150,7 @@ def _posterior_mode(
 class Likelihood:
     """The marginal likelihood of some sites. Their distances are computed once."""
 
-    def __init__(self, sites: Sites, shares: Array, rounding: float) -> None:
+    def __init__(self, sites: TrainingSites, shares: Array, rounding: float) -> None:
         self._sites = sites
         columns = sites.columns * np.sqrt(shares)
         self._products = columns @ columns.T
@@ -154,8 +160,8 @@ class Likelihood:
         x, y = (axis[:, None] - axis for axis in sites.xy.T)
         self._apart = np.reshape([x * x + y * y + rounding**2, x * x - y * y, 2 * x * y], (3, -1))
 
-    def loss(self, at: Parameters) -> tuple[float, Array]:
-        """Minus the log likelihood, and its slopes in the terms on which the priors are normal."""
+    def loss(self, at: Hyperparameters) -> tuple[float, Array]:
+        """Minus the log likelihood, and its gradient on the scales of the priors."""
         sites, even = self._sites, _even_part(at)
         similar = at.similar * np.exp(-at.rough * self._gaps - at.smooth * self._squares)
         metric = at.decay * np.array([even, at.stretch, at.shear])
@@ -163,7 +169,7 @@ class Likelihood:
         near = at.sill / (1 + distance)
         matrix = 1 + at.linear * self._products + similar + near
         noise = at.noise + _NUGGET * (at.similar + at.sill)
-        matrix.flat[:: len(matrix) + 1] += noise * sites.noisiness
+        matrix.flat[:: len(matrix) + 1] += noise * sites.noise_factor
 
         lower = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
         half_log_determinant = np.log(lower.diagonal()).sum()
@@ -173,10 +179,10 @@ class Likelihood:
         value = sites.rank * half_log_determinant + np.vdot(weights, sites.values) / 2
 
         by_entry = (sites.rank * inverse - weights @ weights.T) / 2
-        by_noise = by_entry.diagonal() @ sites.noisiness
+        by_noise = by_entry.diagonal() @ sites.noise_factor
         by_similar, by_near = by_entry * similar, by_entry * near
         by_metric = self._apart @ (by_near / (distance * (1 + distance))).ravel() / -2
-        slopes = Parameters(
+        gradient = Hyperparameters(
             noise=by_noise * at.noise,
             linear=np.vdot(by_entry, self._products) * at.linear,
             similar=by_similar.sum() + by_noise * _NUGGET * at.similar,
@@ -187,10 +193,10 @@ class Likelihood:
             stretch=at.decay * (by_metric[1] + by_metric[0] * at.stretch / even),
             shear=at.decay * (by_metric[2] + by_metric[0] * at.shear / even),
         )
-        return value, np.array(slopes)
+        return value, np.array(gradient)
 
 
-def _even_part(parameters: Parameters) -> float:
+def _even_part(parameters: Hyperparameters) -> float:
     """What gives the ellipse the area of the circle."""
     return np.sqrt(1 + parameters.stretch**2 + parameters.shear**2)
 

@@ -8,7 +8,7 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.lanes import LANES, in_blocks
 from ....core.state import State, checked, require
-from .kernels import MOST_CENTRES, Nearness
+from .kernels import MOST_CENTRES, SpatialKernel
 from .neighbours import Neighbours
 
 
@@ -19,43 +19,45 @@ def in_frame(xy: Array, origin: Array, frame: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Field:
+class SpatialField:
     """Weighted correlations with the centres, in the target's unit; `sill` is its variance."""
 
     origin: Array
     frame: Array
-    nearness: Nearness
+    kernel: SpatialKernel
     weights: Array
     sill: float
     detail: Neighbours | None = None
 
-    def at(self, xy: Array) -> tuple[Array, Array]:
-        """(cell, output) around a mean of zero, and each cell's correlation with its nearest."""
-        values, nearest = self._sums(in_frame(xy, self.origin, self.frame))
-        values = values - self.level
-        return values + self.detail.at(xy) if self.detail else values, nearest
+    def predict(self, xy: Array) -> Array:
+        """(cell, output), around a mean of zero."""
+        values = self._sums(in_frame(xy, self.origin, self.frame)) - self.level
+        return values + self.detail.at(xy) if self.detail else values
+
+    def at(self, xy: Array) -> tuple[Array]:
+        return (self.predict(xy),)
 
     @cached_property
     def level(self) -> Array:
-        """The mean over the centres that `at` takes off."""
-        return self._sums(self.nearness.centres)[0].mean(axis=0, dtype=np.float64)
+        """The mean over the centres that `predict` takes off."""
+        return self._sums(self.kernel.centres).mean(axis=0, dtype=np.float64)
 
-    def _sums(self, places: Array) -> tuple[Array, Array]:
-        return self.nearness.sums(in_blocks(places, LANES), len(places), self.weights)
+    def _sums(self, places: Array) -> Array:
+        return self.kernel.sums(in_blocks(places, LANES), len(places), self.weights)
 
     def state(self) -> State:
         return {
             "origin": self.origin,
             "frame": self.frame,
-            "centres": self.nearness.centres,
-            "rounding": self.nearness.rounding,
+            "centres": self.kernel.centres,
+            "rounding": self.kernel.rounding,
             "weights": self.weights,
             "sill": self.sill,
             "detail": self.detail and self.detail.state(),
         }
 
     @classmethod
-    def restore(cls, state: State, outputs: int) -> "Field":
+    def restore(cls, state: State, outputs: int) -> "SpatialField":
         centres = checked(state, "centres", np.float32, None, 2)
         rounding, sill = float(state["rounding"]), float(state["sill"])
         require(0 < len(centres) <= MOST_CENTRES, "the number of centres")
@@ -63,8 +65,11 @@ class Field:
         return cls(
             checked(state, "origin", np.float64, 2),
             checked(state, "frame", np.float64, 2, 2),
-            Nearness(centres, rounding),
+            SpatialKernel(centres, rounding),
             checked(state, "weights", np.float32, len(centres), outputs),
             sill,
             Neighbours.restore(state["detail"], outputs) if state["detail"] else None,
         )
+
+
+Field = SpatialField

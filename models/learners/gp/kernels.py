@@ -14,7 +14,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.kernel import kernel
-from ....core.lanes import LANES, if_greater, load, spread, store
+from ....core.lanes import LANES, broadcast, if_greater, load, store
 from .scaling import from_blocks
 
 MOST_CENTRES = 5000
@@ -23,7 +23,7 @@ MOST_CENTRES = 5000
 _CHUNK = 2**17
 
 
-class Correlation(ABC):
+class Kernel(ABC):
     centres: Array
 
     @abstractmethod
@@ -45,17 +45,16 @@ class Correlation(ABC):
         self._fill(blocks, out)
         return from_blocks(out, cells)
 
-    def sums(self, blocks: Array, cells: int, weights: Array) -> tuple[Array, Array]:
-        """`matrix @ weights`, and each cell's highest correlation with any centre."""
-        sums = np.empty((len(blocks), weights.shape[1] + 1, LANES), np.float32)
+    def sums(self, blocks: Array, cells: int, weights: Array) -> Array:
+        """`matrix @ weights`."""
+        sums = np.empty((len(blocks), weights.shape[1], LANES), np.float32)
         for part, correlations in self._chunks(blocks):
             _weigh(correlations, weights, sums[part])
-        by_cell = from_blocks(sums, cells)
-        return by_cell[:, :-1], by_cell[:, -1]
+        return from_blocks(sums, cells)
 
 
 @dataclass(frozen=True)
-class Similarity(Correlation):
+class CovariateKernel(Kernel):
     """exp(−Σ (rough |Δ| + smooth Δ²)) over the scaled columns: a product over covariates."""
 
     centres: Array
@@ -68,25 +67,27 @@ class Similarity(Correlation):
         return pulls, ((self.rough + pulls) * self.centres).sum(axis=1)
 
     def _fill(self, blocks: Array, out: Array) -> None:
-        _similarities(blocks, self.centres, self.rough, self.smooth, *self._per_centre, out)
+        _covariate_correlations(
+            blocks, self.centres, self.rough, self.smooth, *self._per_centre, out
+        )
 
 
 @dataclass(frozen=True)
-class Nearness(Correlation):
+class SpatialKernel(Kernel):
     """1 / (1 + √(d² + rounding²)), for a distance d in units of the range."""
 
     centres: Array
     rounding: float
 
     def _fill(self, blocks: Array, out: Array) -> None:
-        _nearness(blocks, self.centres, np.float32(self.rounding**2), out)
+        _spatial_correlations(blocks, self.centres, np.float32(self.rounding**2), out)
 
 
 def weighted_sums(blocks: Array, cells: int, weights: Array) -> Array:
     """The cells' columns @ weights. Not by BLAS, whose rounding depends on the other rows."""
-    sums = np.empty((len(blocks), weights.shape[1] + 1, LANES), np.float32)
+    sums = np.empty((len(blocks), weights.shape[1], LANES), np.float32)
     _weigh(blocks, weights, sums)
-    return from_blocks(sums, cells)[:, :-1]
+    return from_blocks(sums, cells)
 
 
 @kernel
@@ -100,7 +101,7 @@ def decay(distance: Any) -> Any:
 
 
 @kernel
-def _similarities(
+def _covariate_correlations(
     blocks: Array,
     centres: Array,
     rough: Array,
@@ -113,14 +114,14 @@ def _similarities(
     count, width = centres.shape
     for block in range(len(blocks)):
         start = block * width * LANES
-        own = spread(0.0)
+        own = broadcast(0.0)
         for column in range(width):
             x = load(blocks, start + column * LANES)
             own = own + x * (x * smooth[column] + rough[column])
         # Two centres at a time keep four sums in flight. An odd last one is done twice.
         for one in range(0, count, 2):
             two = min(one + 1, count - 1)
-            low_one = low_two = dot_one = dot_two = spread(0.0)
+            low_one = low_two = dot_one = dot_two = broadcast(0.0)
             for column in range(width):
                 x = load(blocks, start + column * LANES)
                 z_one, z_two = centres[one, column], centres[two, column]
@@ -136,7 +137,7 @@ def _similarities(
 
 
 @kernel
-def _nearness(blocks: Array, centres: Array, floor: float, out: Array) -> None:
+def _spatial_correlations(blocks: Array, centres: Array, floor: float, out: Array) -> None:
     one, lanes = np.float32(1), out.shape[2]
     for block in range(len(blocks)):
         for centre in range(len(centres)):
@@ -149,15 +150,12 @@ def _nearness(blocks: Array, centres: Array, floor: float, out: Array) -> None:
 
 @kernel
 def _weigh(correlations: Array, weights: Array, sums: Array) -> None:
-    """Fill `sums` with a row per column of `weights`, and a last one with the highest value."""
+    """Fill `sums` with a row per column of `weights`."""
     count, outputs = weights.shape
     for block in range(len(correlations)):
-        highest = spread(0.0)
         for output in range(outputs):
-            total = spread(0.0)
+            total = broadcast(0.0)
             for centre in range(count):
                 value = load(correlations, (block * count + centre) * LANES)
                 total = total + value * weights[centre, output]
-                highest = if_greater(value, highest, value, highest)
-            store(sums, (block * (outputs + 1) + output) * LANES, total)
-        store(sums, (block * (outputs + 1) + outputs) * LANES, highest)
+            store(sums, (block * outputs + output) * LANES, total)

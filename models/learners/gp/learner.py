@@ -6,7 +6,7 @@ Settings:
     smooth    a plainer trend, without kinks, in which all covariates count alike.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -16,20 +16,18 @@ from ....core.arrays import Array
 from ....core.band import Band
 from ....core.blas import single_threaded_blas
 from ....core.cells import Cells, Needs
+from ....core.pacing import in_chunks
 from ....core.run import Run
 from ....core.state import State, require
-from ..base import Attribution, Learner, Settings, Target
-from .covariance import Covariance, Sites, estimate_covariance
-from .field import Field, in_frame
-from .kernels import Nearness, Similarity
+from ..base import Attribution, Learner, Operations, Settings, Target
+from .covariance import Covariance, TrainingSites, estimate_covariance
+from .field import SpatialField, in_frame
+from .kernels import CovariateKernel, SpatialKernel
 from .neighbours import Neighbours
 from .relevance import even_shares, relevant_shares
 from .scaling import Scaling
-from .trend import Trend
+from .trend import CovariateTrend
 from .weights import solve
-
-# Cells between two chances to cancel.
-_CHUNK = 8192
 
 
 @dataclass(frozen=True)
@@ -38,8 +36,8 @@ class GaussianProcess(Learner):
 
     defaults: ClassVar[Settings] = {"location": True, "sizes": (1, 5, 15, 29), "smooth": False}
 
-    trend: Trend
-    field: Field | None
+    trend: CovariateTrend
+    field: SpatialField | None
     noise: float
 
     @classmethod
@@ -51,14 +49,16 @@ class GaussianProcess(Learner):
         with single_threaded_blas():
             scaling = Scaling.fit(cells, settings["sizes"])
             shares = even_shares(scaling.features)
-            if not settings["smooth"]:
+            if cells.bands and not settings["smooth"]:
                 shares = relevant_shares(scaling, cells, target, run.part(0, 0.05))
             cells, values, counts = _merge_repeats(cells, target)
             rank = max(1, int(values.any(axis=0).sum()) - 1)
             mean, unit = values.mean(axis=0), float(np.sqrt(values.var(axis=0).sum() / rank)) or 1.0
             # Repeats share the variation that is too fine to map; only the rest averages out.
-            noisiness = (1 + 1 / counts) / 2
-            sites = Sites(scaling.matrix(cells), cells.xy, (values - mean) / unit, noisiness, rank)
+            noise_factor = (1 + 1 / counts) / 2
+            sites = TrainingSites(
+                scaling.matrix(cells), cells.xy, (values - mean) / unit, noise_factor, rank
+            )
             covariance = estimate_covariance(
                 sites, shares, settings["location"], settings["smooth"], run
             )
@@ -66,8 +66,8 @@ class GaussianProcess(Learner):
             process = cls._from_weights(scaling, covariance, centres, weights * unit, mean, unit)
         if process.field is None or len(weights) == len(cells):
             return process
-        residuals = values - by_chunks(lambda part: process._scores(part)[0], cells, run)
-        detail = Neighbours.fit(cells.xy, residuals, run)
+        fitted = np.vstack([process._scores(part) for part in in_chunks(cells, run.feedback)])
+        detail = Neighbours.fit(cells.xy, values - fitted, run)
         return replace(process, field=replace(process.field, detail=detail))
 
     @classmethod
@@ -75,7 +75,7 @@ class GaussianProcess(Learner):
         cls,
         scaling: Scaling,
         covariance: Covariance,
-        centres: Sites,
+        centres: TrainingSites,
         weights: Array,
         mean: Array,
         unit: float,
@@ -83,20 +83,19 @@ class GaussianProcess(Learner):
         field = None
         if covariance.sill:
             places = in_frame(centres.xy, covariance.origin, covariance.frame)
-            field = Field(
+            field = SpatialField(
                 covariance.origin,
                 covariance.frame,
-                Nearness(places, covariance.rounding),
+                SpatialKernel(places, covariance.rounding),
                 np.ascontiguousarray(covariance.sill * weights, np.float32),
                 covariance.sill * unit**2,
             )
-        trend = Trend(
+        trend = CovariateTrend(
             scaling,
             mean + weights.sum(axis=0) + (field.level if field else 0),
             np.ascontiguousarray((centres.columns * covariance.linear).T @ weights, np.float32),
-            Similarity(centres.columns, covariance.rough, covariance.smooth),
+            CovariateKernel(centres.columns, covariance.rough, covariance.smooth),
             np.ascontiguousarray(covariance.similar * weights, np.float32),
-            covariance.similar * unit**2,
         )
         return cls(trend, field, covariance.noise * unit**2)
 
@@ -109,27 +108,22 @@ class GaussianProcess(Learner):
         return self.field is not None
 
     def predict(self, cells: Cells) -> Array:
-        return self.predict_with_sd(cells)[0]
+        scores = self._scores(cells)
+        return _probabilities(scores) if scores.shape[1] > 1 else scores
 
-    def predict_with_sd(self, cells: Cells) -> tuple[Array, Array | None]:
-        """The spread is a new sample's, given only the likest and the nearest training site."""
-        scores, variance = self._scores(cells)
-        if scores.shape[1] > 1:
-            return _probabilities(scores), None
-        return scores, np.sqrt(variance)
+    def _scores(self, cells: Cells) -> Array:
+        scores = self.trend.predict(cells)
+        return scores + self.field.predict(cells.xy) if self.field else scores
 
-    def _scores(self, cells: Cells) -> tuple[Array, Array]:
-        scores, likest = self.trend.at(cells)
-        variance = self.noise + self._unexplained(self.trend.variance, likest)
-        if self.field:
-            local, nearest = self.field.at(cells.xy)
-            scores += local
-            variance += self._unexplained(self.field.sill, nearest)
-        return scores, variance
-
-    def _unexplained(self, variance: float, correlation: Array) -> Array:
-        known = np.minimum(correlation, 1, dtype=np.float64) ** 2
-        return variance * (1 - known * variance / (variance + self.noise))
+    def operations(self, samples: int) -> Operations:
+        centres, columns = self.trend.kernel.centres.shape
+        players = self.trend.scaling.features.covariates
+        train = 0.02 * samples * centres**2 + 1.5e5 * min(samples, 2000)
+        return Operations(
+            train,
+            10 * columns + centres * (0.8 + 0.07 * columns),
+            30 * columns + centres * (1 + 0.25 * columns + 1.2 * players),
+        )
 
     def explain(self, cells: Cells, outputs: Array) -> Attribution:
         """Rounding, and the step from class scores to probabilities, are shared by size."""
@@ -139,7 +133,7 @@ class GaussianProcess(Learner):
             chosen = outputs == output
             values[chosen, :-1], baseline[chosen] = self.trend.explain(cells.take(chosen), output)
         if self.field:
-            values[:, -1] = self.field.at(cells.xy)[0][each, outputs]
+            values[:, -1] = self.field.predict(cells.xy)[each, outputs]
         moved = self.predict(cells)[each, outputs] - baseline - values.sum(axis=1)
         sizes = np.abs(values)
         values += moved[:, None] * sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)
@@ -153,14 +147,8 @@ class GaussianProcess(Learner):
     def restore(cls, state: State, bands: Sequence[Band], outputs: int) -> Self:
         noise = float(state["noise"])
         require(0 < noise < np.inf, "the noise")
-        field = Field.restore(state["field"], outputs) if state["field"] else None
-        return cls(Trend.restore(state["trend"], bands, outputs), field, noise)
-
-
-def by_chunks(work: Callable[[Cells], Array], cells: Cells, run: Run) -> Array:
-    """`work(cells)`, in parts between which a cancel is heard."""
-    parts = (cells.take(slice(first, first + _CHUNK)) for first in range(0, len(cells), _CHUNK))
-    return np.concatenate(list(run.stream(work, parts)))
+        field = SpatialField.restore(state["field"], outputs) if state["field"] else None
+        return cls(CovariateTrend.restore(state["trend"], bands, outputs), field, noise)
 
 
 def _merge_repeats(cells: Cells, target: Target) -> tuple[Cells, Array, Array]:

@@ -11,7 +11,7 @@ from ....core.arrays import Array
 from ....core.band import Band
 from ....core.cells import Cells
 from ....core.kernel import kernel
-from ....core.lanes import LANES, if_greater, in_blocks, load, spread, store
+from ....core.lanes import LANES, broadcast, if_greater, in_blocks, load, store
 from ....core.state import State, checked
 from ..features import Features
 
@@ -36,7 +36,7 @@ class Scaling:
         features = Features.fit(cells, [s for s in sizes if s == 1 or s in cells.means])
         ordered = np.sort(features.matrix(cells).T, axis=1)
         knots, levels = _broken_lines(ordered)
-        indicators = np.array([column.kind == "indicator" for column in features.columns])
+        indicators = np.array([column.kind == "indicator" for column in features.columns], bool)
         levels[indicators] = knots[indicators]
         scaled = cls(features, knots, levels).matrix(cells)
         mean, deviation = scaled.mean(axis=0, dtype=float), scaled.std(axis=0, dtype=float)
@@ -73,7 +73,8 @@ class Scaling:
 
 def from_blocks(blocks: Array, cells: int) -> Array:
     """(block, column, lane) as (cell, column), without the padding."""
-    return np.ascontiguousarray(blocks.swapaxes(1, 2).reshape(-1, blocks.shape[1])[:cells])
+    count, width, lanes = blocks.shape
+    return np.ascontiguousarray(blocks.swapaxes(1, 2).reshape(count * lanes, width)[:cells])
 
 
 def _broken_lines(ordered: Array) -> tuple[Array, Array]:
@@ -81,14 +82,13 @@ def _broken_lines(ordered: Array) -> tuple[Array, Array]:
     count = ordered.shape[1]
     ranks = ndtr(np.linspace(1, -1, _KNOTS) * ndtri(0.5 / count)) * count
     knots = ordered.take(ranks.astype(int), axis=1)
-    middle_ranks = [
-        (row.searchsorted(own) + row.searchsorted(own, "right")) / 2
-        for row, own in zip(ordered, knots, strict=True)
-    ]
+    middle_ranks = np.empty(knots.shape)
+    for middle, row, own in zip(middle_ranks, ordered, knots, strict=True):
+        middle[:] = (row.searchsorted(own) + row.searchsorted(own, "right")) / 2
     mean, deviation = ordered.mean(1, float, keepdims=True), ordered.std(1, float, keepdims=True)
     z_scores = (knots - mean) / np.where(deviation > 0, deviation, 1)
     # The tails are drawn in, since one value far from all others would cost the kernel its digits.
-    levels = ndtri(np.divide(middle_ranks, count)) + 4 * np.arcsinh(z_scores / 4)
+    levels = ndtri(middle_ranks / count) + 4 * np.arcsinh(z_scores / 4)
     return knots, levels.astype(np.float32)
 
 
@@ -97,7 +97,7 @@ def _scale(blocks: Array, knots: Array, levels: Array, slopes: Array) -> None:
     for block in range(len(blocks)):
         for column in range(len(knots)):
             at = (block * len(knots) + column) * LANES
-            value, level = load(blocks, at), spread(levels[column, 0])
+            value, level = load(blocks, at), broadcast(levels[column, 0])
             for piece in range(_KNOTS - 1):
                 low, high = knots[column, piece], knots[column, piece + 1]
                 within = if_greater(value, high, high, if_greater(value, low, value, low))

@@ -10,9 +10,9 @@ from ....core.arrays import Array
 from ....core.band import Band
 from ....core.cells import Cells
 from ....core.kernel import kernel
-from ....core.lanes import LANES, if_greater, in_blocks, load, spread, store
+from ....core.lanes import LANES, broadcast, if_greater, in_blocks, load, store
 from ....core.state import State, checked, require
-from .kernels import MOST_CENTRES, Similarity, decay, weighted_sums
+from .kernels import MOST_CENTRES, CovariateKernel, decay, weighted_sums
 from .scaling import Scaling, from_blocks
 
 # The centres that stand for the values which an absent covariate may take.
@@ -23,32 +23,31 @@ _MOST_NODES = 8
 
 
 @dataclass(frozen=True)
-class Trend:
-    """intercept + columns @ slopes + similarities @ weights, in the target's unit.
-
-    `variance` is that of the last term.
-    """
+class CovariateTrend:
+    """intercept + columns @ slopes + similarities @ weights, in the target's unit."""
 
     scaling: Scaling
     intercept: Array
     slopes: Array
-    similarity: Similarity
+    kernel: CovariateKernel
     weights: Array
-    variance: float
 
-    def at(self, cells: Cells) -> tuple[Array, Array]:
-        """(cell, output), and each cell's correlation with the centre that is most like it."""
+    def predict(self, cells: Cells) -> Array:
+        """(cell, output)."""
+        if not len(self.slopes):
+            return np.tile(self.intercept, (len(cells), 1))
         blocks = self.scaling.blocks(cells)
-        curved, likest = self.similarity.sums(blocks, len(cells), self.weights)
-        straight = weighted_sums(blocks, len(cells), self.slopes)
-        return self.intercept + straight + curved, likest
+        linear = weighted_sums(blocks, len(cells), self.slopes)
+        return self.intercept + linear + self.kernel.sums(blocks, len(cells), self.weights)
 
     def explain(self, cells: Cells, output: int) -> tuple[Array, float]:
         """Shapley values as (cell, covariate), and their baseline.
 
         An absent covariate takes the values of the background, independently of the others.
         """
-        features, similarity = self.scaling.features, self.similarity
+        if not len(self.slopes):
+            return np.zeros((len(cells), 0)), self.intercept[output]
+        features, similarity = self.scaling.features, self.kernel
         blocks, weights = self.scaling.blocks(cells), self.weights[:, output].copy()
         count = min((features.covariates + 1) // 2, _MOST_NODES)
         nodes, shares = np.polynomial.legendre.leggauss(count)
@@ -66,21 +65,23 @@ class Trend:
 
     @cached_property
     def _background(self) -> Array:
-        centres = self.similarity.centres
+        centres = self.kernel.centres
         return centres[np.random.default_rng(0).permutation(len(centres))[:_BACKGROUND]]
 
     @cached_property
     def _when_absent(self) -> Array:
         """(centre, covariate): the mean over the background of that covariate's factor."""
-        whole, features, background = self.similarity, self.scaling.features, self._background
+        whole, features, background = self.kernel, self.scaling.features, self._background
         owners = features.owners
         means = np.empty((len(whole.centres), features.covariates), np.float32)
         evenly = np.full((len(background), 1), 1 / len(background), np.float32)
         for covariate in range(features.covariates):
             own = owners == covariate
-            factor = Similarity(background.compress(own, 1), whole.rough[own], whole.smooth[own])
+            factor = CovariateKernel(
+                background.compress(own, 1), whole.rough[own], whole.smooth[own]
+            )
             blocks = in_blocks(whole.centres[:, own], LANES)
-            means[:, covariate] = factor.sums(blocks, len(means), evenly)[0][:, 0]
+            means[:, covariate] = factor.sums(blocks, len(means), evenly)[:, 0]
         return means
 
     def state(self) -> State:
@@ -88,28 +89,26 @@ class Trend:
             "scaling": self.scaling.state(),
             "intercept": self.intercept,
             "slopes": self.slopes,
-            "centres": self.similarity.centres,
-            "rough": self.similarity.rough,
-            "smooth": self.similarity.smooth,
+            "centres": self.kernel.centres,
+            "rough": self.kernel.rough,
+            "smooth": self.kernel.smooth,
             "weights": self.weights,
-            "variance": self.variance,
         }
 
     @classmethod
-    def restore(cls, state: State, bands: Sequence[Band], outputs: int) -> "Trend":
+    def restore(cls, state: State, bands: Sequence[Band], outputs: int) -> "CovariateTrend":
         scaling = Scaling.restore(state["scaling"], bands)
-        width, variance = len(scaling.features), float(state["variance"])
+        width = len(scaling.features)
         centres = checked(state, "centres", np.float32, None, width)
         rates = [checked(state, key, np.float32, width) for key in ("rough", "smooth")]
         require(0 < len(centres) <= MOST_CENTRES, "the number of centres")
-        require(np.min(rates) >= 0 and 0 <= variance < np.inf, "the covariance")
+        require(np.min(rates, initial=0) >= 0, "the covariance")
         return cls(
             scaling,
             checked(state, "intercept", np.float64, outputs),
             checked(state, "slopes", np.float32, width, outputs),
-            Similarity(centres, *rates),
+            CovariateKernel(centres, *rates),
             checked(state, "weights", np.float32, len(centres), outputs),
-            variance,
         )
 
 
@@ -145,12 +144,12 @@ def _shapley(
                 store(gaps, at, decay(load(gaps, at)) - absent[centre, player])
 
             for node in range(quadrature.shape[1]):
-                t, product = quadrature[0, node], spread(quadrature[1, node] * weights[centre])
+                t, product = quadrature[0, node], broadcast(quadrature[1, node] * weights[centre])
                 for player in range(players):
                     gap = load(gaps, player * LANES)
                     store(before, player * LANES, product * gap)
                     product = product * (gap * t + absent[centre, player])
-                product = spread(1.0)
+                product = broadcast(1.0)
                 for player in range(players - 1, -1, -1):
                     at, to = player * LANES, (block * players + player) * LANES
                     store(out, to, load(out, to) + load(before, at) * product)

@@ -6,9 +6,9 @@ from scipy import linalg
 from ....core.arrays import Array
 from ....core.lanes import LANES, in_blocks
 from ....core.run import Run
-from .covariance import Covariance, Sites
+from .covariance import Covariance, TrainingSites
 from .field import in_frame
-from .kernels import MOST_CENTRES, Nearness, Similarity
+from .kernels import MOST_CENTRES, CovariateKernel, SpatialKernel
 
 # The low-rank solution holds sites × centres² to `_WORK`, within these numbers of centres.
 _WORK, _FEWEST, _MOST = 2e11, 500, 3000
@@ -17,12 +17,12 @@ _WORK, _FEWEST, _MOST = 2e11, 500, 3000
 _PANEL = 256
 
 
-def solve(sites: Sites, covariance: Covariance, run: Run) -> tuple[Sites, Array]:
+def solve(sites: TrainingSites, covariance: Covariance, run: Run) -> tuple[TrainingSites, Array]:
     """The centres, and their weights as (centre, output)."""
     count = len(sites.xy)
     if count <= MOST_CENTRES:
         matrix = _lower_triangle(sites, covariance, run.part(0, 0.3))
-        matrix.flat[:: count + 1] += covariance.noise * sites.noisiness
+        matrix.flat[:: count + 1] += covariance.noise * sites.noise_factor
         return sites, _solve_in_place(matrix, sites.values, run.part(0.3, 1))
 
     size = int(np.clip(np.sqrt(_WORK / count), _FEWEST, _MOST))
@@ -32,7 +32,7 @@ def solve(sites: Sites, covariance: Covariance, run: Run) -> tuple[Sites, Array]
     for first in range(0, count, 4 * _PANEL):
         run.feedback.progress(0.02 + 0.93 * first / count)
         part = sites.take(slice(first, first + 4 * _PANEL))
-        trust = 1 / np.sqrt(part.noisiness)[:, None]
+        trust = 1 / np.sqrt(part.noise_factor)[:, None]
         rows = _between(part, centres, covariance) * trust
         matrix += rows.T @ rows
         sums += rows.T @ (part.values * trust)
@@ -40,21 +40,21 @@ def solve(sites: Sites, covariance: Covariance, run: Run) -> tuple[Sites, Array]
     return centres, _solve_in_place(matrix, sums, run.part(0.95, 1))
 
 
-def _between(one: Sites, two: Sites, covariance: Covariance) -> Array:
+def _between(one: TrainingSites, two: TrainingSites, covariance: Covariance) -> Array:
     count = len(one.xy)
     matrix = 1 + (one.columns * covariance.linear) @ two.columns.T
-    similarity = Similarity(two.columns, covariance.rough, covariance.smooth)
+    similarity = CovariateKernel(two.columns, covariance.rough, covariance.smooth)
     correlated = similarity.matrix(in_blocks(one.columns, LANES), count)
     correlated *= covariance.similar
     if covariance.sill:
         here, there = (in_frame(s.xy, covariance.origin, covariance.frame) for s in (one, two))
-        nearness = Nearness(there, covariance.rounding).matrix(in_blocks(here, LANES), count)
+        nearness = SpatialKernel(there, covariance.rounding).matrix(in_blocks(here, LANES), count)
         correlated += np.float32(covariance.sill) * nearness
     matrix += correlated
     return matrix
 
 
-def _lower_triangle(sites: Sites, covariance: Covariance, run: Run) -> Array:
+def _lower_triangle(sites: TrainingSites, covariance: Covariance, run: Run) -> Array:
     count = len(sites.xy)
     matrix = np.zeros((count, count))
     for first in range(0, count, _PANEL):
