@@ -13,17 +13,23 @@ from .base import Algorithm, Fields, Flag, FolderOutput, Group
 from .base.resources import tr
 from .base.runs import ROLES
 from .shared import (
-    COVARIATES,
+    CELL_SIZE,
+    GAPS,
     GRID,
     GROUP_FIELD,
     KINDS,
     MASK,
+    OPTIONAL_COVARIATES,
+    OUTLIERS,
     RECIPE,
     SAMPLES,
     SEED,
     TARGET,
     TASK,
+    TEST_SAMPLES,
     THREADS,
+    THRESHOLD,
+    TITLE,
     TRANSFORM,
     TRIALS,
     UNIT,
@@ -43,17 +49,20 @@ _RESULTS = {
 class MapSoil(Algorithm):
     title = "Map a soil property"
     section = Group.ONE_STEP
-    keywords = "digital soil mapping, map, predict, interpolate, carbon, clay, pH, soil type"
+    keywords = (
+        "digital soil mapping, map, predict, interpolate, kriging, carbon, clay, pH, soil type"
+    )
     summary = (
         "Trains, validates, maps and explains, in one step.\n\n"
         "The folder receives the model, the maps and a report that says how far to trust them. "
-        "The maps are loaded as one group."
+        "The maps are loaded as one group. Without covariates, the samples are kriged."
     )
     parameters = (
         SAMPLES,
         TARGET,
-        COVARIATES,
+        OPTIONAL_COVARIATES,
         MASK,
+        TITLE,
         UNIT,
         RECIPE,
         Flag(
@@ -78,8 +87,13 @@ class MapSoil(Algorithm):
             default=False,
             advanced=True,
         ),
+        THRESHOLD,
         *KINDS,
         GRID,
+        CELL_SIZE,
+        GAPS,
+        OUTLIERS,
+        TEST_SAMPLES,
         GROUP_FIELD,
         TRANSFORM,
         TRIALS,

@@ -22,12 +22,12 @@ class Workflow(QgsProcessingModelAlgorithm):
 
     def __init__(self, file: Path) -> None:
         super().__init__()
-        self._file = file
+        self.file = file
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         # Its steps say what its outputs are, and can be found only once the provider is registered.
         if QgsApplication.processingRegistry().providerById("scorpan"):
-            self.fromFile(str(self._file))
+            self.fromFile(str(self.file))
 
     def prepareAlgorithm(self, values: dict[str, Any], context: Any, feedback: Any) -> bool:
         self._watch = ProjectWatch(context.project())
@@ -46,10 +46,10 @@ class Workflow(QgsProcessingModelAlgorithm):
         return manual_url(f"tools.md#{self.name()}")
 
     def createInstance(self) -> "Workflow":
-        return Workflow(self._file)
+        return Workflow(self.file)
 
     def name(self) -> str:
-        return self._file.stem
+        return self.file.stem
 
     def displayName(self) -> str:
         return tr(super().displayName())

@@ -12,8 +12,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.palettes import class_colours, ramp_colours, ramp_for
-from ..core.templates import _environment, write_template
-from ..core.text import fit_for_xml
+from ..core.templates import render_template, write_template
 from .preview import read_preview
 
 _PREVIEW_SIDE, _PREVIEW_CELLS = 200, 400_000
@@ -108,7 +107,7 @@ def write_style(raster: Path, bands: Sequence[Band], style: Style) -> None:
         own = style.bands.get(number, style)
         if band.categorical:
             classes = class_entries(band, images[number - 1], own)
-            renderer = _render("classes.qml", band=number, classes=classes)
+            renderer = render_template("classes.qml", band=number, classes=classes)
         else:
             shared = tuple(own.scale_bands) if number in own.scale_bands else (number,)
             is_free = own.ramp == "general" and len(shared) == 1 and not own.limits
@@ -131,8 +130,4 @@ def _continuous(number: int, band: Band, scale: ColourScale) -> str:
     values = np.linspace(scale.low, scale.high, len(scale.colours)).tolist()
     stops = zip(values, scale.colours, strict=True)
     unit = f" {band.unit}" if band.unit else ""
-    return _render("continuous.qml", band=number, scale=scale, stops=stops, unit=unit)
-
-
-def _render(template: str, **values: Any) -> str:
-    return fit_for_xml(_environment().get_template(template).render(**values))
+    return render_template("continuous.qml", band=number, scale=scale, stops=stops, unit=unit)

@@ -1,6 +1,9 @@
 """Write the modeler workflows. Usage: make_workflows.py [FOLDER]"""
 
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +14,11 @@ from qgis.core import (
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
+    QgsProcessingModelGroupBox,
     QgsProcessingModelOutput,
     QgsProcessingModelParameter,
 )
-from qgis.PyQt.QtCore import QPointF
+from qgis.PyQt.QtCore import QPointF, QSizeF
 
 from scorpan.algorithms.base.resources import RESOURCES
 from scorpan.algorithms.provider import Provider, tool
@@ -23,7 +27,9 @@ from scorpan.covariates.terrain.attributes import ATTRIBUTES
 from scorpan.models.recipes import RECIPES
 
 Source = QgsProcessingModelChildParameterSource
-_COLUMN, _ROW = 330, 70
+_COLUMN, _ROW, _ROWS = 270, 52, 4
+# As an expression it reaches every step without a line to each in the diagram.
+_THREADS = Source.fromExpression("@THREADS")
 
 
 class Step(NamedTuple):
@@ -34,21 +40,43 @@ class Step(NamedTuple):
 
 
 class Builder:
-    """Inputs stand in the first column of the diagram, and each step right of those it needs."""
+    """Each `lane` of the diagram is a framed row of inputs, then steps with their outputs."""
 
     def __init__(self, title: str, summary: str) -> None:
         self.model = QgsProcessingModelAlgorithm(title, "Scorpan")
         self._help = {"ALG_DESC": summary, "SHORT_DESCRIPTION": summary.partition("\n")[0]}
-        self._columns: dict[str, int] = {}
-        self._filled: dict[int, int] = {}
+        self._steps = 0
+        self._top = 0.0
+        self._lane: list[list[Any]] = []
         self._order: list[str] = []
         self._outputs: list[str] = []
+
+    @contextmanager
+    def lane(self, title: str) -> Iterator[None]:
+        self._lane = [[]]
+        yield
+        first, *steps = self._lane
+        half = len(first) // 2 if len(first) > _ROWS else 0
+        columns = [first[:half], first[half:], *steps]
+        rows = max(len(column) for column in columns)
+        for at, column in enumerate(columns):
+            for row, place in enumerate(column):
+                middle = row + (rows - len(column)) / 2
+                place(QPointF(140 + at * _COLUMN, self._top + 70 + middle * _ROW))
+        box = QgsProcessingModelGroupBox(title)
+        size = QSizeF(len(columns) * _COLUMN, rows * _ROW + 50)
+        box.setSize(size)
+        box.setPosition(QPointF(10 + size.width() / 2, self._top + 15 + size.height() / 2))
+        self.model.addGroupBox(box)
+        self._top += size.height() + 15
 
     def input(self, of: str, **changes: Any) -> Source:
         """An input like the parameter `of`, as in "train.SAMPLES"."""
         parameter = _declared(of, **changes)
         component = QgsProcessingModelParameter(parameter.name)
-        component.setPosition(self._place(0, 1))
+        self._lane[0].append(
+            lambda point: self.model.parameterComponent(parameter.name).setPosition(point)
+        )
         self.model.addModelParameter(parameter.definition(), component)
         self._help[parameter.name] = parameter.help
         self._order.append(parameter.name)
@@ -58,18 +86,20 @@ class Builder:
         """`outputs` are those that the workflow delivers; a pair gives one a new label."""
         child = QgsProcessingModelChildAlgorithm(f"scorpan:{algorithm}")
         # The dialog lists the outputs in the order of these ids.
-        child.setChildId(f"step{len(self._columns) + 1}_{algorithm}")
+        self._steps += 1
+        child.setChildId(f"step{self._steps}_{algorithm}")
         child.setDescription(tool(algorithm).title)
-        column = 1
         for parameter, value in values.items():
             sources = value if isinstance(value, tuple) else (value,)
             sources = [s if isinstance(s, Source) else Source.fromStaticValue(s) for s in sources]
             child.addParameterSources(parameter, sources)
-            column = max(column, *(self._columns.get(s.outputChildId(), 0) + 1 for s in sources))
-        self._columns[child.childId()] = column
-        child.setPosition(self._place(column, 2))
-        child.setModelOutputs(dict(self._output(child, column, output) for output in outputs))
+        finals = dict(self._output(child, output) for output in outputs)
+        child.setModelOutputs(finals)
         self.model.addChildAlgorithm(child)
+        added = self.model.childAlgorithm(child.childId())
+        self._lane.append([added.setPosition])
+        if finals:
+            self._lane.append([added.modelOutput(name).setPosition for name in finals])
         return Step(child.childId())
 
     def write(self, path: Path) -> None:
@@ -80,9 +110,18 @@ class Builder:
         if not (valid and self.model.toFile(str(path))):
             raise SystemExit(f"{path.name}: {problems}")
         # Qt writes attributes in an order that changes from run to run.
-        path.write_text(ElementTree.canonicalize(from_file=path) + "\n", "utf-8")
+        root = ElementTree.parse(path).getroot()
+        boxes = root.find("Option[@name='groupBoxes']")
+        # QGIS gives the frames random ids, and writes them in the order of those.
+        boxes[:] = sorted(
+            boxes, key=lambda box: float(_option(box, "component_pos_y").get("value"))
+        )
+        for number, box in enumerate(boxes):
+            _option(box, "uuid").set("value", f"lane{number}")
+        text = ElementTree.canonicalize(ElementTree.tostring(root, "unicode"), strip_text=True)
+        path.write_text(re.sub(r">(?=<)", ">\n", text) + "\n", "utf-8")
 
-    def _output(self, child: Any, column: int, output: str | tuple[str, str]) -> tuple[str, Any]:
+    def _output(self, child: Any, output: str | tuple[str, str]) -> tuple[str, Any]:
         own, label = (output, "") if isinstance(output, str) else output
         declared = _declared(f"{child.algorithm().name()}.{own}")
         name = label or declared.label
@@ -90,19 +129,16 @@ class Builder:
         final.setChildId(child.childId())
         final.setChildOutputName(own)
         final.setMandatory(True)
-        final.setPosition(self._place(column, 1) + QPointF(60, 0))
         self._help[name.lower().replace(" ", "_")] = declared.help
         self._outputs.append(f"{child.childId()}:{own}")
         return name, final
 
-    def _place(self, column: int, rows: int) -> QPointF:
-        row = self._filled.get(column, 0)
-        self._filled[column] = row + rows
-        return QPointF(140 + column * _COLUMN, 40 + (row + rows / 2) * _ROW)
+
+def _option(element: Any, name: str) -> Any:
+    return element.find(f"Option[@name='{name}']")
 
 
 def _declared(of: str, **changes: Any) -> Any:
-
     algorithm, name = of.split(".")
     return replace(next(p for p in tool(algorithm).parameters if p.name == name), **changes)
 
@@ -112,7 +148,8 @@ def _numbers(options: Any, names: str) -> list[int]:
 
 
 def _effort(flow: Builder, *names: str) -> dict[str, Source]:
-    return {name: flow.input(f"train.{name}") for name in (*names, "SEED", "THREADS")}
+    effort = {name: flow.input(f"train.{name}") for name in (*names, "SEED", "THREADS")}
+    return effort | {"THREADS": _THREADS}
 
 
 def _others(flow: Builder, examples: str) -> Source:
@@ -130,75 +167,67 @@ def pittman_hu_2025() -> Builder:
         "The maps are on the grid of the scenes. The paper's text does not list "
         "its 15 terrain attributes, so those here are Scorpan's choice.",
     )
-    plots = flow.input("train.SAMPLES")
-    target = flow.input("train.TARGET")
-    site = flow.input(
-        "train.GROUP_FIELD",
-        name="SITE_FIELD",
-        label="Site",
-        advanced=False,
-        help="Samples with one value here, such as subplots, are averaged.",
-    )
-    unit = flow.input("train.UNIT")
-    dem = flow.input("terrain.DEM")
-    points = flow.input("canopy.POINTS")
-    dsm = flow.input("canopy.DSM")
-    scenes = flow.input("composite.SCENES", label="Summer scenes")
-    sensor = flow.input("composite.SENSOR")
-    before, after = flow.input("change.BEFORE"), flow.input("change.AFTER")
-    change_sensor = flow.input("change.SENSOR", name="CHANGE_SENSOR", label="Sensor of these two")
-    others = _others(flow, "radar, magnetic or tree-species layers")
-    mask = flow.input("predict.MASK")
-    effort = _effort(flow, "TREES", "EPOCHS")
-    threads = effort["THREADS"]
-
-    sites = flow.step("preparesamples", INPUT=plots, SITE_FIELD=site)
-    attributes = (
-        "slope aspect hillshade plan_curvature profile_curvature convergence tri tpi twi "
-        "saga_wetness ls_factor valley_depth mid_slope_position mrvbf mrrtf"
-    )
-    terrain = flow.step(
-        "terrain", DEM=dem, ATTRIBUTES=_numbers(ATTRIBUTES, attributes), THREADS=threads
-    )
-    summer = flow.step("composite", SCENES=scenes, SENSOR=sensor, THREADS=threads)
-    change = flow.step("change", BEFORE=before, AFTER=after, SENSOR=change_sensor, THREADS=threads)
-    ground = Source.fromExpression("if(@DSM IS NULL, NULL, @DEM)")
-    canopy = flow.step("canopy", POINTS=points, DSM=dsm, DEM=ground, GRID=summer(), THREADS=threads)
-    indices = flow.step(
-        "indices",
-        INPUT=summer(),
-        SENSOR=sensor,
-        INDICES=_numbers(INDICES, "ndvi mndwi"),
-        THREADS=threads,
-    )
-    covariates = (terrain(), canopy(), summer(), indices(), change(), others)
-    train = flow.step(
-        "train",
-        outputs=("MODEL", "REPORT"),
-        SAMPLES=sites(),
-        TARGET=target,
-        UNIT=unit,
-        COVARIATES=covariates,
-        GRID=summer(),
-        MASK=mask,
-        TASK=1,
-        RECIPE=list(RECIPES).index("pittman"),
-        **effort,
-    )
-    maps = flow.step(
-        "predict",
-        outputs=("MEMBERS",),
-        MODEL=train("MODEL"),
-        COVARIATES=covariates,
-        MASK=mask,
-        THREADS=threads,
-    )
-    flow.step(
-        "ensemble",
-        outputs=("MEAN", "SPREAD", "DECILES", "DECILE_SPREAD"),
-        MAPS=maps("MEMBERS"),
-        THREADS=threads,
-    )
+    with flow.lane("Plots"):
+        plots, target = flow.input("train.SAMPLES"), flow.input("train.TARGET")
+        site = flow.input(
+            "train.GROUP_FIELD",
+            name="SITE_FIELD",
+            label="Site",
+            advanced=False,
+            help="Samples with one value here, such as subplots, are averaged.",
+        )
+        unit = flow.input("train.UNIT")
+        sites = flow.step("preparesamples", INPUT=plots, SITE_FIELD=site)
+    with flow.lane("Terrain"):
+        attributes = (
+            "slope aspect hillshade plan_curvature profile_curvature convergence tri tpi twi "
+            "saga_wetness ls_factor valley_depth mid_slope_position mrvbf mrrtf"
+        )
+        dem, numbers = flow.input("terrain.DEM"), _numbers(ATTRIBUTES, attributes)
+        terrain = flow.step("terrain", DEM=dem, ATTRIBUTES=numbers, THREADS=_THREADS)
+    with flow.lane("Summer imagery"):
+        scenes = flow.input("composite.SCENES", label="Summer scenes")
+        sensor = {"SENSOR": flow.input("composite.SENSOR", advanced=True), "THREADS": _THREADS}
+        summer = flow.step("composite", SCENES=scenes, **sensor)
+        numbers = _numbers(INDICES, "ndvi mndwi")
+        indices = flow.step("indices", INPUT=summer(), INDICES=numbers, **sensor)
+    with flow.lane("Canopy"):
+        points, dsm = flow.input("canopy.POINTS"), flow.input("canopy.DSM")
+        ground = Source.fromExpression("if(@DSM IS NULL, NULL, @DEM)")
+        canopy = flow.step(
+            "canopy", POINTS=points, DSM=dsm, DEM=ground, GRID=summer(), THREADS=_THREADS
+        )
+    with flow.lane("Change"):
+        scenes = {name: flow.input(f"change.{name}") for name in ("BEFORE", "AFTER")}
+        own = flow.input(
+            "change.SENSOR", name="CHANGE_SENSOR", label="Sensor of Before and After", advanced=True
+        )
+        change = flow.step("change", **scenes, SENSOR=own, THREADS=_THREADS)
+    with flow.lane("Model and maps"):
+        others = _others(flow, "radar, magnetic or tree-species layers")
+        covariates = (terrain(), canopy(), summer(), indices(), change(), others)
+        shared = {"COVARIATES": covariates, "MASK": flow.input("predict.MASK")}
+        train = flow.step(
+            "train",
+            outputs=("MODEL", "REPORT"),
+            SAMPLES=sites(),
+            TARGET=target,
+            UNIT=unit,
+            GRID=summer(),
+            TASK=1,
+            RECIPE=list(RECIPES).index("pittman"),
+            **shared,
+            **_effort(flow, "TREES", "EPOCHS"),
+        )
+        maps = flow.step(
+            "predict", outputs=("MEMBERS",), MODEL=train("MODEL"), **shared, THREADS=_THREADS
+        )
+        flow.step(
+            "ensemble",
+            outputs=("MEAN", "SPREAD", "DECILES", "DECILE_SPREAD"),
+            MAPS=maps("MEMBERS"),
+            THREADS=_THREADS,
+        )
     return flow
 
 
@@ -210,43 +239,40 @@ def beucher_2022() -> Builder:
         "which takes long on large data. The paper's text does not list all of its ten terrain "
         "attributes, so some here are Scorpan's choice.",
     )
-    samples, target = (
-        flow.input("train.SAMPLES"),
-        flow.input("train.TARGET", help="The field with each sample's class."),
-    )
-    dem = flow.input("terrain.DEM")
-    features = flow.input(
-        "distance.FEATURES",
-        label="Coastline or other features",
-        help="The distance to these becomes a covariate.",
-    )
-    others = _others(flow, "rainfall or the depth to older deposits")
-    mask = flow.input("predict.MASK")
-    effort = _effort(flow, "SELECT", "TRIALS", "TREES", "EPOCHS")
-    threads = effort["THREADS"]
-
-    attributes = (
-        "slope aspect detrended depression_depth catchment_area twi saga_wetness valley_depth "
-        "mid_slope_position mrvbf"
-    )
-    terrain = flow.step(
-        "terrain", DEM=dem, ATTRIBUTES=_numbers(ATTRIBUTES, attributes), THREADS=threads
-    )
-    distance = flow.step("distance", FEATURES=features, GRID=dem, THREADS=threads)
-    shared = {"COVARIATES": (dem, terrain(), distance(), others), "MASK": mask}
-    train = flow.step(
-        "train",
-        outputs=("MODEL", "REPORT"),
-        SAMPLES=samples,
-        TARGET=target,
-        TASK=2,
-        RECIPE=list(RECIPES).index("beucher"),
-        **shared,
-        **effort,
-    )
-    shared |= {"MODEL": train("MODEL"), "THREADS": threads}
-    flow.step("predict", outputs=(("OUTPUT", "Classes"), "PROBABILITY", "MEMBERS"), **shared)
-    flow.step("explain", outputs=("SHAP", "DOMINANT", ("REPORT", "Explanation")), **shared)
+    with flow.lane("Samples"):
+        samples = flow.input("train.SAMPLES")
+        target = flow.input("train.TARGET", help="The field with each sample's class.")
+    with flow.lane("Terrain"):
+        attributes = (
+            "slope aspect detrended depression_depth catchment_area twi saga_wetness valley_depth "
+            "mid_slope_position mrvbf"
+        )
+        dem, numbers = flow.input("terrain.DEM"), _numbers(ATTRIBUTES, attributes)
+        terrain = flow.step("terrain", DEM=dem, ATTRIBUTES=numbers, THREADS=_THREADS)
+    with flow.lane("Distance"):
+        features = flow.input(
+            "distance.FEATURES",
+            label="Coastline or other features",
+            help="The distance to these becomes a covariate.",
+        )
+        distance = flow.step("distance", FEATURES=features, GRID=dem, THREADS=_THREADS)
+    with flow.lane("Model and maps"):
+        others = _others(flow, "rainfall or the depth to older deposits")
+        covariates = (dem, terrain(), distance(), others)
+        shared = {"COVARIATES": covariates, "MASK": flow.input("predict.MASK")}
+        train = flow.step(
+            "train",
+            outputs=("MODEL", "REPORT"),
+            SAMPLES=samples,
+            TARGET=target,
+            TASK=2,
+            RECIPE=list(RECIPES).index("beucher"),
+            **shared,
+            **_effort(flow, "SELECT", "TRIALS", "TREES", "EPOCHS"),
+        )
+        shared |= {"MODEL": train("MODEL"), "THREADS": _THREADS}
+        flow.step("predict", outputs=(("OUTPUT", "Classes"), "PROBABILITY", "MEMBERS"), **shared)
+        flow.step("explain", outputs=("SHAP", "DOMINANT", ("REPORT", "Explanation")), **shared)
     return flow
 
 
@@ -256,29 +282,32 @@ def horizons_to_stock() -> Builder:
         "Adds up each profile's organic carbon, and maps the stock with its uncertainty.\n\n"
         "For the total of a field or region, give the model to Summarize zones.",
     )
-    fields = "INPUT PROFILE_FIELD TOP_FIELD BOTTOM_FIELD CARBON_FIELD CARBON_UNIT "
-    fields += "DENSITY_FIELD DENSITY_ESTIMATE DEPTH COARSE_FIELD BEDROCK_FIELD"
-    horizons = {name: flow.input(f"carbonstock.{name}") for name in fields.split()}
-    shared = {"COVARIATES": flow.input("train.COVARIATES"), "MASK": flow.input("predict.MASK")}
-    effort = _effort(flow)
-
-    stocks = flow.step("carbonstock", outputs=(("OUTPUT", "Profiles"),), **horizons)
-    train = flow.step(
-        "train",
-        outputs=("MODEL", "REPORT"),
-        SAMPLES=stocks(),
-        TARGET="stock_t_ha",
-        TASK=1,
-        **shared,
-        **effort,
-    )
-    flow.step(
-        "predict",
-        outputs=(("OUTPUT", "Stock"), "INTERVAL", "APPLICABILITY"),
-        MODEL=train("MODEL"),
-        THREADS=effort["THREADS"],
-        **shared,
-    )
+    with flow.lane("Stocks"):
+        fields = (
+            "INPUT PROFILE_FIELD TOP_FIELD BOTTOM_FIELD CARBON_FIELD CARBON_UNIT DENSITY_FIELD "
+        )
+        fields += "DENSITY_ESTIMATE DEPTH COARSE_FIELD BEDROCK_FIELD"
+        horizons = {name: flow.input(f"carbonstock.{name}") for name in fields.split()}
+        stocks = flow.step("carbonstock", outputs=(("OUTPUT", "Profiles"),), **horizons)
+    with flow.lane("Model and maps"):
+        shared = {"COVARIATES": flow.input("train.COVARIATES"), "MASK": flow.input("predict.MASK")}
+        train = flow.step(
+            "train",
+            outputs=("MODEL", "REPORT"),
+            SAMPLES=stocks(),
+            TARGET="stock_t_ha",
+            TITLE="Organic carbon stock",
+            TASK=1,
+            **shared,
+            **_effort(flow),
+        )
+        flow.step(
+            "predict",
+            outputs=(("OUTPUT", "Stock"), "INTERVAL", "APPLICABILITY"),
+            MODEL=train("MODEL"),
+            THREADS=_THREADS,
+            **shared,
+        )
     return flow
 
 

@@ -11,7 +11,12 @@ from pathlib import Path
 import pytest
 from support.desktop import TESTS, new_profile, run_desktop
 
+from scorpan.core.palettes import RAMPS
 from scorpan.core.text import number
+
+
+def ends(ramp):
+    return [RAMPS[ramp][0], RAMPS[ramp][-1]]
 
 
 @pytest.fixture(scope="module")
@@ -44,21 +49,33 @@ def test_the_sample_data_fills_the_dialog(noted):
 
 def test_a_run_can_be_cancelled(noted):
     assert noted["locked_during_run"]
-    assert noted["cancelled"] == ["Cancelled.", []]
+    assert noted["cancelled"] == ["Cancelled.", []], "no folder is left"
 
 
 def test_a_run_gives_its_score_in_words_and_opens_the_report(noted):
-    assert "of the variation in 'om'" in noted["summary"]
+    assert "Organic matter" in noted["summary"]
     (report,) = noted["opened"]
-    assert "Soil map of om" in Path(report).read_text("utf-8")
+    assert "Organic matter" in Path(report).read_text("utf-8")
 
 
 def test_the_maps_load_as_one_styled_group(noted):
-    assert noted["group"] == "Soil map of om"
-    shown = [name for name, visible, _ in noted["layers"] if visible]
-    assert shown == ["om: Area of applicability", "om"]
-    assert len(noted["layers"]) >= 5
-    assert {kind for *_, kind in noted["layers"]} == {"singlebandpseudocolor", "paletted"}
+    assert noted["group"] == "Soil map of Organic matter"
+    shown = [
+        "Organic matter: Samples*",
+        "Organic matter: Area of applicability*",
+        "Organic matter*",
+    ]
+    assert noted["layers"][:3] == shown
+    assert [name for name in noted["layers"] if name.endswith("*")] == shown
+    assert len(noted["layers"]) >= 7
+    assert noted["renderers"] == ["RuleRenderer", "paletted", "singlebandpseudocolor"]
+
+
+def test_the_dialog_fits_a_laptop_and_forecasts_the_time(noted):
+    width, height, _ = noted["size"]
+    assert width <= 1366
+    assert height <= 768 - 80, "with a title bar and a task bar"
+    assert noted["forecast"] == "under a minute"
 
 
 def test_a_map_is_not_offered_as_a_covariate(noted):
@@ -70,9 +87,74 @@ def test_a_refusal_is_shown_as_one_sentence(noted):
     assert "\n" not in noted["refusal"]
 
 
+def test_an_error_goes_when_its_input_is_corrected(noted):
+    assert noted["after_correction"] == ""
+    (was_warned, _), corrected = noted["crs"]
+    assert was_warned
+    assert corrected == [False, "0"]
+
+
+def test_a_veiled_cell_says_first_that_the_score_does_not_hold(noted):
+    is_visible, is_first, text = noted["veiled"]
+    assert (is_visible, is_first, noted["cell"]["caution"]) == (True, True, False)
+    assert "score does not hold" in text
+
+
+def test_a_band_picked_under_symbology_gets_its_own_style(noted):
+    width, applied, closed = noted["symbology"]
+    assert (width["colours"], width["legend"]) == (ends("uncertainty"), "Width (%)")
+    assert applied == closed
+    assert (closed["colours"], closed["legend"]) == (ends("carbon"), "Upper limit (%)")
+    assert closed["range"][1] > width["range"][1]
+
+
+def test_stepping_shows_each_band_of_shap_on_one_scale(noted):
+    first, other, again = noted["stepped"]["looks"]
+    assert first == again
+    assert other["band"] != first["band"]
+    assert (other["range"], other["colours"]) == (first["range"], ends("diverging"))
+    assert noted["stepped"]["shown"] in first["legend"]
+    assert "Organic matter: SHAP values*" in noted["stepped"]["tree"]
+    assert "Organic matter*" not in noted["stepped"]["tree"]
+
+
+def test_the_print_button_gives_a_pdf_and_a_layout(noted):
+    path, layouts = noted["printed"]
+    assert Path(path).read_bytes().startswith(b"%PDF")
+    assert layouts == ["Soil map of Organic matter"]
+
+
+def test_help_opens_the_manual_at_the_right_place(noted):
+    first, linked, tool = noted["manual"]
+    assert (first, tool) == ("A first map", "predict")
+    assert linked.startswith("Install")
+
+
+def test_a_new_project_shows_nothing_of_the_last(noted):
+    assert noted["new_project"] == {"summary": "", "report": False, "cell": False}
+
+
+def test_a_moved_map_that_is_added_by_hand_can_be_inspected(noted):
+    cell, legend, credits = noted["by_hand"]
+    assert (cell, legend) == (noted["cell"]["headline"], "Prediction (%)")
+    assert credits[-1].startswith("Made with Scorpan")
+
+
+def test_a_moved_run_reopens_with_its_layers_report_and_settings(noted):
+    reopened = noted["reopened"]
+    assert reopened["tree"][: len(noted["layers"])] == noted["layers"]
+    assert (reopened["summary"], reopened["report"]) == (noted["summary"], True)
+    assert reopened["settings"] == ["om", "Organic matter", "%", 9]
+    assert reopened["cell"] == noted["cell"]["headline"]
+
+
+def test_a_workflow_opens_as_a_copy_in_the_designer(noted):
+    assert noted["workflow"] == [9, ""]
+
+
 def test_the_map_tool_explains_the_value_on_the_map(noted):
     cell = noted["cell"]
-    assert cell["headline"] == f"om: {number(cell['on_the_map'])} %"
+    assert cell["headline"] == f"Organic matter: {number(cell['on_the_map'])} %"
     assert cell["detail"].startswith("90% prediction interval: ")
     assert cell["steps"][-1][2] == pytest.approx(cell["on_the_map"], abs=1e-3)
     for (_, _, end, _), (_, start, _, _) in pairwise(cell["steps"]):
@@ -82,14 +164,14 @@ def test_the_map_tool_explains_the_value_on_the_map(noted):
 
 def test_each_tools_dialog_fits_a_screen_of_900_pixels(noted):
     heights = noted["dialog_heights"]
-    assert len(heights) == 24
+    assert len(heights) >= 25
     tools = {name: pair for name, pair in heights.items() if "_" not in name}
     assert {name: needs for name, (needs, has) in tools.items() if needs > has} == {}
 
 
 def test_a_tool_runs_from_its_dialog_and_in_a_batch(noted):
     assert noted["from_dialog"] == ["slope", "singlebandpseudocolor"]
-    assert noted["batch"] == ["slope.tif", "soil_unit.tif"]
+    assert noted["batch"] == ["zinc", "lead"]
 
 
 def test_unloading_leaves_nothing_and_reloading_doubles_nothing(noted):
@@ -102,3 +184,4 @@ def test_unloading_leaves_nothing_and_reloading_doubles_nothing(noted):
 def test_the_dialog_remembers_its_settings(noted):
     assert noted["values"]["CONTINUOUS"] == "flood_frequency"
     assert noted["remembered"] == [noted["values"]] * 2
+    assert noted["area"] == "All that the data cover"

@@ -1,5 +1,6 @@
 """Work outside the main thread, with its result brought back into it."""
 
+import os
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,7 @@ from ..algorithms.base.resources import libraries, tr
 from ..algorithms.base.threads import in_python_thread
 from ..core.errors import Cancelled, ScorpanError
 from ..core.feedback import Feedback
+from ..core.runs import RUN_FILE
 
 
 def _end(task: QgsTask) -> None:
@@ -109,11 +111,15 @@ class _Messages(QgsProcessingFeedback):
 
 
 class AlgorithmRunner(QObject):
-    """Runs one Processing algorithm at a time, and loads the layers that it asks for."""
+    """Runs one Processing algorithm at a time, and loads the layers that it asks for.
+
+    `kept` gives the results of a tool that was cancelled, but kept a run of what it had finished.
+    """
 
     said = pyqtSignal(str)
     progressed = pyqtSignal(int)
     succeeded = pyqtSignal(dict)
+    kept = pyqtSignal(dict)
     failed = pyqtSignal(str)
 
     def __init__(self, parent: QObject) -> None:
@@ -132,6 +138,10 @@ class AlgorithmRunner(QObject):
         self._messages.said.connect(self.said)
         self._messages.progressChanged.connect(self._progress)
         self._context = createContext(self._messages)
+        if self._algorithm.flags() & Qgis.ProcessingAlgorithmFlag.NoThreading:
+            results, succeeded = self._algorithm.run(values, self._context, self._messages)
+            self._finish(succeeded, results)
+            return
         task = QgsProcessingAlgRunnerTask(self._algorithm, values, self._context, self._messages)
         if task.isCanceled():  # It could not be prepared.
             self.failed.emit(self._error())
@@ -159,6 +169,8 @@ class AlgorithmRunner(QObject):
         if succeeded:
             handleAlgorithmResults(self._algorithm, self._context)
             self.succeeded.emit(results)
+        elif "OUTPUT" in results and os.path.isfile(os.path.join(results["OUTPUT"], RUN_FILE)):
+            self.kept.emit(results)
         else:
             self.failed.emit(self._error())
 

@@ -1,13 +1,22 @@
-"""The project's rasters to tick, each with how it is taken and how many samples it costs."""
+"""The project's rasters and sensor points to tick, with how each is taken and what it costs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsProject, QgsRasterLayer
+from qgis.core import (
+    Qgis,
+    QgsIconUtils,
+    QgsMapLayer,
+    QgsProject,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import QSignalBlocker, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from ..algorithms.base.origin import origin_of
+from ..algorithms.base.origin import is_modelled
+from ..algorithms.base.project import file_of
 from ..algorithms.base.resources import tr
 
 if TYPE_CHECKING:
@@ -15,22 +24,55 @@ if TYPE_CHECKING:
 
 NAME, CLASSES, LOST = range(3)
 _KEY = Qt.ItemDataRole.UserRole
+# `interpolate` refuses fewer.
+_LEAST_SENSOR_POINTS = 500
+
+# By layer id: the numbers of a raster's bands, or the names of a point layer's fields.
+Parts = Mapping[str, Sequence[Any]]
 
 
 def _state(ticked: bool) -> Qt.CheckState:
     return Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked
 
 
-def _candidates() -> list[QgsRasterLayer]:
-    """Not base maps, and not maps made by a model, which would leak the target into the next."""
-    return [
-        layer
-        for node in QgsProject.instance().layerTreeRoot().findLayers()
-        if isinstance(layer := node.layer(), QgsRasterLayer)
-        and layer.isValid()
-        and layer.width()
-        and not origin_of(layer)
-    ]
+def _is_ticked(row: QTreeWidgetItem) -> bool:
+    return row.checkState(NAME) != Qt.CheckState.Unchecked
+
+
+def _children(row: QTreeWidgetItem) -> list[QTreeWidgetItem]:
+    return [row.child(at) for at in range(row.childCount())]
+
+
+def _table(layer: QgsMapLayer) -> tuple[Any, str]:
+    """The same for two layers of one table, whatever their filters."""
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    return file_of(layer) or layer.source(), parts.get("layerName") or ""
+
+
+def _is_same_table(first: QgsMapLayer, second: QgsMapLayer) -> bool:
+    (file, name), (other_file, other_name) = _table(first), _table(second)
+    return file == other_file and (name == other_name or not (name and other_name))
+
+
+def _parts(layer: QgsMapLayer, samples: Sequence[QgsMapLayer]) -> dict[Any, str] | None:
+    """The labels of its bands or numeric fields, if it may serve as a covariate.
+
+    Base maps cannot. Maps made by a model and the samples' own fields would leak held-out values.
+    """
+    if isinstance(layer, QgsRasterLayer) and layer.width() and not is_modelled(layer):
+        describe = layer.dataProvider().bandDescription
+        return {n: describe(n) or tr("Band {}").format(n) for n in range(1, layer.bandCount() + 1)}
+    if (
+        isinstance(layer, QgsVectorLayer)
+        and layer.geometryType() == Qgis.GeometryType.Point
+        and layer.featureCount() >= _LEAST_SENSOR_POINTS
+        and not any(_is_same_table(layer, own) for own in samples)
+        and not is_modelled(layer)
+    ):
+        keys = layer.primaryKeyAttributes()
+        fields = (field for at, field in enumerate(layer.fields()) if at not in keys)
+        return {field.name(): field.name() for field in fields if field.isNumeric()} or None
+    return None
 
 
 class CovariateList(QTreeWidget):
@@ -42,11 +84,13 @@ class CovariateList(QTreeWidget):
         super().__init__()
         self.kinds: dict[str, bool] = {}
         self._layer_of: dict[str, str] = {}
+        self._offered: dict[str, tuple[str, dict[Any, str]]] = {}
+        self._samples: list[str] = []
         self.setHeaderLabels([tr("Layer"), tr("Classes"), tr("Samples lost")])
         self.headerItem().setToolTip(CLASSES, tr("Ticked: class codes. Click to correct it."))
         self.headerItem().setToolTip(LOST, tr("Samples at which the covariate has no value."))
-        self.setRootIsDecorated(False)
         self.setAlternatingRowColors(True)
+        self.setIndentation(14)
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.header().setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
@@ -55,25 +99,39 @@ class CovariateList(QTreeWidget):
     def rows(self) -> list[QTreeWidgetItem]:
         return [self.topLevelItem(at) for at in range(self.topLevelItemCount())]
 
-    def layers(self) -> list[str]:
-        return [row.data(NAME, _KEY) for row in self.rows()]
+    def rasters(self) -> list[str]:
+        """The ids of all that are offered."""
+        return [row.data(NAME, _KEY) for row in self.rows() if not self._is_points(row)]
 
     def ticked(self) -> list[str]:
-        """Layer ids."""
-        return [row.data(NAME, _KEY) for row in self._ticked_rows()]
+        """The rasters' ids."""
+        return [row.data(NAME, _KEY) for row in self._ticked_rasters()]
 
-    def fill(self, ticked: Collection[str]) -> None:
-        """List the project's layers anew, with those of these ids ticked."""
-        self.clear()
-        for layer in {layer.id(): layer for layer in _candidates()}.values():
-            row = QTreeWidgetItem([layer.name()])
-            row.setData(NAME, _KEY, layer.id())
-            row.setCheckState(NAME, _state(layer.id() in ticked))
-            self.addTopLevelItem(row)
+    def bands(self) -> Parts:
+        """Of the rasters that are ticked in part."""
+        partly = Qt.CheckState.PartiallyChecked
+        return self._ticked_parts(
+            [r for r in self._ticked_rasters() if r.checkState(NAME) == partly]
+        )
+
+    def sensors(self) -> Parts:
+        return self._ticked_parts([r for r in self.rows() if self._is_points(r) and _is_ticked(r)])
+
+    def fill(self, ticked: Collection[str], parts: Parts | None = None) -> None:
+        """List the project's layers anew, with these rasters and these bands or fields ticked."""
+        self._offered, parts = self._candidates(), parts or {}
+        with QSignalBlocker(self):
+            self.clear()
+            for key, (name, labels) in self._offered.items():
+                self._add(key, name, labels, parts.get(key, list(labels) if key in ticked else ()))
+        self.setRootIsDecorated(any(row.childCount() for row in self.rows()))
         self.changed.emit()
 
-    def is_outdated(self) -> bool:
-        return {layer.id() for layer in _candidates()} != set(self.layers())
+    def follow(self, samples: Sequence[QgsMapLayer | None]) -> None:
+        """Bring the list up to date with the project, and with the layers that hold the samples."""
+        self._samples = [layer.id() for layer in samples if layer is not None]
+        if self._candidates() != self._offered:
+            self.fill(self.ticked(), {**self.bands(), **self.sensors()})
 
     def corrections(self, classes: bool) -> str:
         """CATEGORICAL or CONTINUOUS, without the names that belong to unticked layers."""
@@ -84,40 +142,86 @@ class CovariateList(QTreeWidget):
         )
 
     def display(self, covariates: Sequence["CovariatePreview"]) -> None:
-        """`covariates` are those of the ticked layers."""
+        """`covariates` are those of the ticked rasters."""
+        found = {part: covariate for covariate in covariates for part in covariate.parts}
         with QSignalBlocker(self):
             for row in self.rows():
-                _reset(row)
-            for place, row in enumerate(self._ticked_rows()):
-                own = [covariate for covariate in covariates if place in covariate.layers]
-                if not own:
-                    row.setText(LOST, tr("constant, not used"))
-                for covariate in own:
-                    self._layer_of[covariate.name] = row.data(NAME, _KEY)
-                    self._describe(row if len(own) == 1 else QTreeWidgetItem(row), covariate)
-        self.kinds = {name: kind for name, kind in self.kinds.items() if name in self._layer_of}
-        self.expandAll()
+                for one in (row, *_children(row)):
+                    _reset(one)
+            for place, row in enumerate(self._ticked_rasters()):
+                for number, band in enumerate(_children(row) or [row], 1):
+                    if covariate := found.get((place, number)):
+                        self._layer_of[covariate.name] = row.data(NAME, _KEY)
+                        self._describe(band, covariate)
+                    elif _is_ticked(band):
+                        band.setText(LOST, tr("constant, not used"))
+        names = {covariate.name for covariate in covariates}
+        ticked = self.ticked()
+        self.kinds = {
+            name: kind
+            for name, kind in self.kinds.items()
+            if name in names or (name in self._layer_of and self._layer_of[name] not in ticked)
+        }
+
+    def _candidates(self) -> dict[str, tuple[str, dict[Any, str]]]:
+        project = QgsProject.instance()
+        samples = [layer for key in self._samples if (layer := project.mapLayer(key)) is not None]
+        layers = (node.layer() for node in project.layerTreeRoot().findLayers())
+        return {
+            layer.id(): (layer.name(), parts)
+            for layer in layers
+            if layer is not None and layer.isValid() and (parts := _parts(layer, samples))
+        }
+
+    def _add(self, key: str, name: str, labels: dict[Any, str], ticked: Collection[Any]) -> None:
+        row = QTreeWidgetItem(self, [name])
+        row.setData(NAME, _KEY, key)
+        row.setCheckState(NAME, _state(bool(ticked)))
+        if self._is_points(row):
+            row.setIcon(NAME, QgsIconUtils.iconPoint())
+            row.setToolTip(NAME, tr("Dense points. The ticked fields are gridded first."))
+        elif len(labels) == 1:
+            return
+        row.setFlags(row.flags() | Qt.ItemFlag.ItemIsAutoTristate)
+        for part, label in labels.items():
+            child = QTreeWidgetItem(row, [label])
+            child.setData(NAME, _KEY, part)
+            child.setCheckState(NAME, _state(part in ticked))
+        if self._is_points(row):
+            # Its coordinates and times are numbers too, so each field is to be chosen.
+            row.setFlags(row.flags() & ~Qt.ItemFlag.ItemIsUserCheckable)
+        row.setExpanded(self._is_points(row) or 0 < len(ticked) < len(labels))
 
     def _describe(self, row: QTreeWidgetItem, covariate: "CovariatePreview") -> None:
-        if row.parent():
-            row.setText(NAME, covariate.name)
         row.setData(CLASSES, _KEY, covariate.name)
         row.setCheckState(CLASSES, _state(self.kinds.get(covariate.name, covariate.categorical)))
         row.setText(LOST, "" if covariate.lost is None else f"{covariate.lost:,}")
         row.setTextAlignment(LOST, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        if row.parent() is not None and (covariate.lost or covariate.categorical):
+            row.parent().setExpanded(True)
 
-    def _ticked_rows(self) -> list[QTreeWidgetItem]:
-        return [row for row in self.rows() if row.checkState(NAME) == Qt.CheckState.Checked]
+    def _is_points(self, row: QTreeWidgetItem) -> bool:
+        return isinstance(next(iter(self._offered[row.data(NAME, _KEY)][1])), str)
+
+    def _ticked_rasters(self) -> list[QTreeWidgetItem]:
+        return [row for row in self.rows() if _is_ticked(row) and not self._is_points(row)]
+
+    def _ticked_parts(self, rows: list[QTreeWidgetItem]) -> Parts:
+        return {
+            row.data(NAME, _KEY): [
+                one.data(NAME, _KEY) for one in _children(row) if _is_ticked(one)
+            ]
+            for row in rows
+        }
 
     def _edited(self, row: Any, column: int) -> None:
-        if column == CLASSES:
-            self.kinds[row.data(CLASSES, _KEY)] = row.checkState(CLASSES) == Qt.CheckState.Checked
-        else:
+        if column != CLASSES:
             self.changed.emit()
+        elif name := row.data(CLASSES, _KEY):
+            self.kinds[name] = row.checkState(CLASSES) == Qt.CheckState.Checked
 
 
 def _reset(row: QTreeWidgetItem) -> None:
-    row.takeChildren()
     row.setText(LOST, "")
     for role in (_KEY, Qt.ItemDataRole.CheckStateRole):
         row.setData(CLASSES, role, None)

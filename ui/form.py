@@ -1,17 +1,15 @@
-"""The guided dialog's inputs, as values of the `mapsoil` algorithm."""
+"""The guided dialog's inputs, as values of the mapping tools' parameters."""
 
 from typing import Any
 
-from qgis.core import Qgis, QgsProcessingAlgorithm, QgsProject
-from qgis.gui import QgsFieldComboBox, QgsFileWidget, QgsMapLayerComboBox
+from qgis.core import Qgis, QgsApplication
+from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
-    QFormLayout,
     QGridLayout,
     QGroupBox,
     QHBoxLayout,
-    QLineEdit,
-    QPushButton,
+    QTabWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -19,22 +17,29 @@ from qgis.PyQt.QtWidgets import (
 from ..algorithms.base.resources import tr
 from ..core.options import listed
 from .covariate_list import CovariateList
-from .histogram import Histogram
-from .widgets import Note, add_row, options_of
+from .sample_pages import PointsPage, ProfilesPage
+from .widgets import Note, button, layer_box, options_of, rows_of, set_layer
 
 
 class Form(QWidget):
-    def __init__(self, algorithm: QgsProcessingAlgorithm) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._definition = algorithm.parameterDefinition
-        self.sample_data = QPushButton(tr("Load Sample Data"))
-        self.sample_data.setAutoDefault(False)
-        self.sample_data.setToolTip(
-            tr("155 soil samples and nine layers from the Meuse flood plain")
+        create = QgsApplication.processingRegistry().createAlgorithmById
+        self.points = PointsPage(create("scorpan:mapsoil"))
+        self.profiles = ProfilesPage(
+            create("scorpan:mapprofiles") or create("scorpan:harmonizedepths")
+        )
+        self.sample_data = button(
+            tr("Load Sample Data"),
+            tr("155 soil samples and nine layers from the Meuse flood plain"),
+        )
+        self.open_run = button(
+            tr("Open a Run…"), tr("Load an earlier run's layers, report and settings")
         )
         head = QHBoxLayout()
-        head.addWidget(Note(tr("Choose your samples and rasters, or try the sample data.")), 1)
+        head.addWidget(Note(tr("Choose your samples, or try the sample data.")), 1)
         head.addWidget(self.sample_data)
+        head.addWidget(self.open_run)
 
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -45,75 +50,77 @@ class Form(QWidget):
         layout.setRowStretch(1, 1)
         layout.setColumnStretch(0, 1)
         layout.setColumnStretch(1, 1)
+        self.pages.currentChanged.connect(self._follow_page)
+
+    @property
+    def page(self) -> PointsPage | ProfilesPage:
+        return self.pages.currentWidget()
 
     def values(self) -> dict[str, Any]:
         """Layers go by their ids. OUTPUT is the folder in which each run gets its own."""
-        samples, mask = self.samples.currentLayer(), self.area.currentLayer()
+        mask = self.area.currentLayer()
         return {
-            "SAMPLES": samples.id() if samples else None,
-            "TARGET": self.target.currentField(),
-            "TASK": self.task.currentIndex(),
-            "UNIT": self.unit.text(),
+            "TOOL": self.page.tool.name(),
+            **self.points.values(),
+            **self.profiles.values(),
             "COVARIATES": self.covariates.ticked(),
+            "COVARIATES_BANDS": self.covariates.bands(),
+            "SENSORS": self.covariates.sensors(),
             "CATEGORICAL": self.covariates.corrections(classes=True),
             "CONTINUOUS": self.covariates.corrections(classes=False),
             "RECIPE": self.recipe.currentIndex(),
-            "MASK": mask.id() if mask else None,
+            "MASK": None if mask is None else mask.id(),
             "EXPLAIN": self.explain.isChecked(),
             "OUTPUT": self.folder.filePath(),
         }
 
     def set_values(self, values: dict[str, Any]) -> None:
-        """The target, its kind and its unit apply only if the project has their samples."""
         values = self.values() | values
-        project = QgsProject.instance()
-        if samples := project.mapLayer(values["SAMPLES"] or ""):
-            self.samples.setLayer(samples)
-            self.target.setField(values["TARGET"])
-            self.task.setCurrentIndex(values["TASK"])
-            self.unit.setText(values["UNIT"])
-            self.covariates.kinds = {
-                name: key == "CATEGORICAL"
-                for key in ("CATEGORICAL", "CONTINUOUS")
-                for name in listed(values[key])
-            }
-        self.covariates.fill(values["COVARIATES"])
+        for page in (self.points, self.profiles):
+            page.set_values(values)
+            if page.tool.name() == values["TOOL"]:
+                self.pages.setCurrentWidget(page)
+        self.covariates.kinds = {
+            name: key == "CATEGORICAL"
+            for key in ("CATEGORICAL", "CONTINUOUS")
+            for name in listed(values[key])
+        }
+        self.list_layers()
+        self.covariates.fill(values["COVARIATES"], values["COVARIATES_BANDS"] | values["SENSORS"])
         self.recipe.setCurrentIndex(values["RECIPE"])
-        self.area.setLayer(project.mapLayer(values["MASK"] or ""))
+        set_layer(self.area, values["MASK"])
         self.explain.setChecked(values["EXPLAIN"])
         self.folder.setFilePath(values["OUTPUT"])
 
-    def _samples_box(self) -> QGroupBox:
-        self.samples = QgsMapLayerComboBox()
-        self.samples.setFilters(Qgis.LayerFilter.PointLayer)
-        self.target = QgsFieldComboBox()
-        self.target.setAllowEmptyFieldName(True)
-        self.target.setLayer(self.samples.currentLayer())
-        self.task = options_of(self._definition("TASK"))
-        self.unit = QLineEdit()
-        self.histogram, self.target_note = Histogram(), Note(lines=2)
-        self.samples.layerChanged.connect(self.target.setLayer)
-        self.target.fieldChanged.connect(self._forget_last_target)
+    def list_layers(self) -> None:
+        profiles = self.profiles.horizons.currentLayer(), self.profiles.sites.currentLayer()
+        self.covariates.follow([self.points.points()] if self.page is self.points else profiles)
 
+    def _follow_page(self) -> None:
+        self.explain.setEnabled(self.page is self.points)
+
+    def _samples_box(self) -> QGroupBox:
+        self.pages = QTabWidget(documentMode=True)
+        self.pages.addTab(self.points, tr("Point samples"))
+        self.pages.addTab(self.profiles, tr("Profiles with horizons"))
+        self.pages.setTabVisible(1, self.profiles.tool.name() == "mapprofiles")
         box = QGroupBox(tr("1. What to map"))
-        layout = QVBoxLayout(box)
-        layout.addLayout(
-            self._rows(SAMPLES=self.samples, TARGET=self.target, TASK=self.task, UNIT=self.unit)
-        )
-        layout.addWidget(self.histogram, 1)
-        layout.addWidget(self.target_note)
+        QVBoxLayout(box).addWidget(self.pages)
+        for page in (self.points, self.profiles):
+            page.layout().setContentsMargins(0, 8, 0, 0)
         return box
 
     def _covariates_box(self) -> QGroupBox:
         self.covariates, self.covariates_note = CovariateList(), Note(lines=2)
-        self.tick_all, self.tick_none = QPushButton(tr("All")), QPushButton(tr("None"))
-        self.tick_all.clicked.connect(lambda: self.covariates.fill(self.covariates.layers()))
+        self.tick_all, self.tick_none = button(tr("All")), button(tr("None"))
+        self.tick_all.clicked.connect(
+            lambda: self.covariates.fill(self.covariates.rasters(), self.covariates.sensors())
+        )
         self.tick_none.clicked.connect(lambda: self.covariates.fill(()))
         foot = QHBoxLayout()
         foot.addWidget(self.covariates_note, 1)
-        for button in (self.tick_all, self.tick_none):
-            button.setAutoDefault(False)
-            foot.addWidget(button)
+        foot.addWidget(self.tick_all)
+        foot.addWidget(self.tick_none)
 
         box = QGroupBox(tr("2. What to map it from"))
         layout = QVBoxLayout(box)
@@ -122,31 +129,23 @@ class Form(QWidget):
         return box
 
     def _map_box(self) -> QGroupBox:
-        self.recipe = options_of(self._definition("RECIPE"))
-        self.area = QgsMapLayerComboBox()
-        self.area.setFilters(Qgis.LayerFilter.PolygonLayer | Qgis.LayerFilter.RasterLayer)
-        self.area.setAllowEmptyLayer(True, tr("Wherever the covariates have values"))
-        self.area.setLayer(None)
-        self.explain = QCheckBox()
-        self.explain.setChecked(True)
+        tool = self.points.tool
+        self.recipe, self.forecast = options_of(tool.parameterDefinition("RECIPE")), Note()
+        shapes = Qgis.LayerFilter.PolygonLayer | Qgis.LayerFilter.RasterLayer
+        self.area = layer_box(shapes, tr("All that the data cover"))
+        self.explain = QCheckBox(checked=True)
         self.folder = QgsFileWidget()
         self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
         self.folder.lineEdit().setPlaceholderText(tr("Temporary: lost when QGIS closes"))
+        recipe = QWidget()
+        beside = QHBoxLayout(recipe)
+        beside.setContentsMargins(0, 0, 0, 0)
+        beside.addWidget(self.recipe)
+        beside.addWidget(self.forecast, 1)
 
         box = QGroupBox(tr("3. How"))
         layout = QHBoxLayout(box)
-        layout.addLayout(self._rows(RECIPE=self.recipe, EXPLAIN=self.explain), 1)
+        layout.addLayout(rows_of(tool, RECIPE=recipe, EXPLAIN=self.explain), 1)
         layout.addSpacing(18)
-        layout.addLayout(self._rows(MASK=self.area, OUTPUT=self.folder), 1)
+        layout.addLayout(rows_of(tool, MASK=self.area, OUTPUT=self.folder), 1)
         return box
-
-    def _rows(self, **widgets: QWidget) -> QFormLayout:
-        form = QFormLayout()
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        for name, widget in widgets.items():
-            add_row(form, self._definition(name), widget)
-        return form
-
-    def _forget_last_target(self) -> None:
-        self.task.setCurrentIndex(0)
-        self.unit.clear()

@@ -1,70 +1,118 @@
 """The plugin's entries in the Raster menu and its toolbar. What they open is built on first use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import Qgis
+from qgis.core import Qgis, QgsMapLayer, QgsProject
 from qgis.PyQt import sip
-from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtCore import QObject, QUrl, pyqtSlot
+from qgis.PyQt.QtGui import QDesktopServices, QIcon
 from qgis.PyQt.QtWidgets import QAction, QPushButton
 
+from ..algorithms.base.bands import label_legend
+from ..algorithms.base.events import events
+from ..algorithms.base.manual import SCHEME
 from ..algorithms.base.resources import icon_path, libraries, tr
+from ..algorithms.base.runs import credit, run_of
+from .band_stepper import BandStepper
 
 if TYPE_CHECKING:
     from .guide import Guide
     from .inspector import Inspector
     from .installer import Installer
+    from .manual import Manual
 
 _MENU = "&Scorpan"
 
 
-class Menu:
+class Menu(QObject):
     def __init__(self, iface: Any) -> None:
+        from .workflow_editing import EditWorkflow
+
+        super().__init__()
         self._iface = iface
         self.guide: Guide | None = None
         self.inspector: Inspector | None = None
         self.installer: Installer | None = None
+        self.manual: Manual | None = None
         self._notice: Any = None
+        self._actions: list[QAction] = []
         self._toolbar = iface.addToolBar("Scorpan")
         self._toolbar.setObjectName("ScorpanToolBar")
         self.map_action = self._add("scorpan", tr("Map a Soil Property…"), self._open_guide)
         self.inspect_action = self._add("inspect", tr("Inspect a Cell"), self._start_inspecting)
+        self.open_action = self._add("mapsoil", tr("Open a Run…"), self._open_run)
+        self.help_action = self._add("manual", tr("Help"), lambda: self._open_page("first-map.md"))
         self.install_action = self._add("installlibraries", tr("Install Libraries…"), self._install)
         self.inspect_action.setCheckable(True)
         self._toolbar.addActions([self.map_action, self.inspect_action])
-        missing = libraries().missing()
-        self.install_action.setVisible(bool(missing))
-        if missing:
+        self.stepper = BandStepper(iface)
+        self._toolbar.addWidget(self.stepper)
+        self._edit_workflow = EditWorkflow()
+        QDesktopServices.setUrlHandler(SCHEME, self, "open_link")
+        QgsProject.instance().legendLayersAdded.connect(self._adopt)
+        self.install_action.setVisible(bool(libraries().missing()))
+        events.libraries_missed.connect(self._give_notice)
+        if missing := libraries().missing(first_map=True):
             self._give_notice(missing)
 
     def remove(self) -> None:
+        events.libraries_missed.disconnect(self._give_notice)
         self._drop_notice()
-        for part in (self.guide, self.inspector, self.installer):
+        QgsProject.instance().legendLayersAdded.disconnect(self._adopt)
+        QDesktopServices.unsetUrlHandler(SCHEME)
+        self._edit_workflow.remove()
+        for part in (self.guide, self.inspector, self.installer, self.manual):
             if part is not None:
                 part.stop()
                 sip.delete(part)
-        for action in (self.map_action, self.inspect_action, self.install_action):
+        for action in self._actions:
             self._iface.removePluginRasterMenu(_MENU, action)
             sip.delete(action)
         sip.delete(self._toolbar)
+
+    @pyqtSlot(QUrl)
+    def open_link(self, url: QUrl) -> None:
+        """What Help buttons lead to."""
+        self._open_page(url.toString(QUrl.UrlFormattingOption.RemoveScheme))
 
     def _add(self, icon: str, text: str, slot: Callable[[], None]) -> QAction:
         action = QAction(QIcon(icon_path(icon)), text, self._iface.mainWindow())
         action.setObjectName(f"scorpan_{icon}")
         action.triggered.connect(lambda: slot())
         self._iface.addPluginToRasterMenu(_MENU, action)
+        self._actions.append(action)
         return action
 
     def _open_guide(self) -> None:
         from .guide import Guide
 
-        if libraries().missing():
+        if libraries().missing(first_map=True):
             self._install()
             return
+        events.dialog_opened.emit()
         self.guide = self.guide or Guide(self._iface)
         self.guide.show()
         self.guide.raise_()
         self.guide.activateWindow()
+
+    def _open_run(self) -> None:
+        self._open_guide()
+        if self.guide is not None:
+            self.guide.form.open_run.click()
+
+    def _open_page(self, page: str) -> None:
+        from .manual import Manual
+
+        self.manual = self.manual or Manual(self._iface.mainWindow())
+        self.manual.open_page(page)
+
+    def _adopt(self, layers: list[QgsMapLayer]) -> None:
+        """A run's file that is added by hand gets its legend and credits too."""
+        for layer in layers:
+            label_legend(layer)
+            if not layer.metadata().rights() and (found := run_of(layer)):
+                credit(layer, found[0])
 
     def _start_inspecting(self) -> None:
         from .inspector import Inspector
@@ -72,26 +120,29 @@ class Menu:
         self.inspector = self.inspector or Inspector(self._iface, self.inspect_action)
         self.inspector.start()
 
-    def _install(self) -> None:
+    def _install(self, asked: Sequence[str] = ()) -> None:
         from .installer import Installer
 
         self._drop_notice()
         if self.installer is None:
             self.installer = Installer(self._iface.mainWindow())
             self.installer.accepted.connect(self._installed)
+        self.installer.offer(asked)
         self.installer.show()
         self.installer.raise_()
 
     def _installed(self) -> None:
-        self.install_action.setVisible(False)
-        self._open_guide()
+        self.install_action.setVisible(bool(libraries().missing()))
+        if self.installer and self.installer.is_first:
+            self._open_guide()
 
     def _give_notice(self, missing: list[str]) -> None:
+        self._drop_notice()
         bar = self._iface.messageBar()
         text = tr("Python libraries are missing: {}.").format(", ".join(missing))
         self._notice = bar.createMessage("Scorpan", text)
         button = QPushButton(tr("Install…"))
-        button.clicked.connect(self.install_action.trigger)
+        button.clicked.connect(lambda: self._install(missing))
         self._notice.layout().addWidget(button)
         bar.pushWidget(self._notice, Qgis.MessageLevel.Info, 0)
 

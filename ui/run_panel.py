@@ -1,7 +1,9 @@
 """The foot of a dialog that runs an algorithm: its messages, progress and buttons."""
 
+import time
 from typing import Any
 
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QDialogButtonBox, QProgressBar, QVBoxLayout, QWidget
 
 from ..algorithms.base.resources import tr
@@ -18,6 +20,7 @@ class RunPanel(QWidget):
         self.runner = AlgorithmRunner(self)
         self.message = Note(lines=3)
         self.progress = QProgressBar()
+        self._clock = QTimer(self, interval=1000, timeout=self._show_time)
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         self.run = self.buttons.addButton(run_text, QDialogButtonBox.ButtonRole.ActionRole)
         self.cancel = self.buttons.addButton(tr("Cancel"), QDialogButtonBox.ButtonRole.ActionRole)
@@ -33,19 +36,32 @@ class RunPanel(QWidget):
         self.runner.said.connect(self.message.say)
         self.runner.progressed.connect(self.progress.setValue)
         self.runner.failed.connect(self.message.warn)
-        self.runner.failed.connect(self._show_state)
-        self.runner.succeeded.connect(self._show_state)
+        for ended in (self.runner.failed, self.runner.succeeded, self.runner.kept):
+            ended.connect(self._show_state)
         self._show_state()
 
     def start(self, algorithm: str, values: dict[str, Any]) -> None:
         self.message.say(tr("Starting…"))
+        self._started = time.monotonic()
         self.runner.start(algorithm, values)
         self._show_state()
+
+    def drop_warning(self) -> None:
+        """For when the input that it was about has changed."""
+        if self.message.is_warning:
+            self.message.say("")
+
+    def _show_time(self) -> None:
+        """It moves on while a long step reports nothing."""
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        self.progress.setFormat(tr("%p% after {}:{:02d}").format(minutes, seconds))
 
     def _show_state(self, *_: Any) -> None:
         running = self.runner.is_running
         self.progress.setValue(0)
         self.progress.setVisible(running)
+        self.progress.resetFormat()
+        (self._clock.start if running else self._clock.stop)()
         self.cancel.setEnabled(running)
         self.run.setEnabled(not running)
         self.run.setDefault(True)

@@ -5,16 +5,15 @@ from pathlib import Path
 
 from qgis.core import (
     QgsApplication,
-    QgsMarkerSymbol,
     QgsProject,
     QgsRasterLayer,
-    QgsSingleSymbolRenderer,
     QgsVectorLayer,
 )
 
 from ..algorithms.base.resources import RESOURCES, tr
+from ..algorithms.base.symbols import Symbols
 
-TARGET, UNIT = "om", "%"
+TARGET = {"TARGET": "om", "TITLE": "Organic matter", "UNIT": "%"}
 
 
 def load_sample_data() -> tuple[QgsVectorLayer, list[QgsRasterLayer]]:
@@ -28,10 +27,13 @@ def load_sample_data() -> tuple[QgsVectorLayer, list[QgsRasterLayer]]:
     known = {Path(layer.source()): layer for layer in project.mapLayers().values()}
     if added := {path: _layer(path) for path in paths if path not in known}:
         project.addMapLayers(list(added.values()), addToLegend=False)
-        root, title = project.layerTreeRoot(), tr("Meuse sample data")
-        group = root.findGroup(title) or root.insertGroup(0, title)
+        root, title = project.layerTreeRoot(), tr("Meuse covariates")
+        group = root.findGroup(title)
+        group = root.insertGroup(0, title) if group is None else group
         for path, layer in added.items():
-            node = group.addLayer(layer)
+            node = (
+                root.insertLayer(0, layer) if layer.name() == "samples" else group.addLayer(layer)
+            )
             node.setExpanded(False)
             node.setItemVisibilityChecked(path.stem in ("samples", "elevation"))
     samples, *covariates = ((known | added)[path] for path in paths)
@@ -44,6 +46,5 @@ def _layer(path: Path) -> QgsVectorLayer | QgsRasterLayer:
     if path.suffix == ".tif":
         return QgsRasterLayer(str(path), path.stem)
     layer = QgsVectorLayer(str(path), path.stem)
-    look = {"color": "#ffffff", "outline_color": "#222222", "size": "1.5"}
-    layer.setRenderer(QgsSingleSymbolRenderer(QgsMarkerSymbol.createSimple(look)))
+    Symbols().apply(layer)
     return layer

@@ -13,10 +13,9 @@ from ..core.palettes import RAMPS
 from ..core.text import number
 
 if TYPE_CHECKING:
-    from ..jobs.explain_point import PointExplanation
+    from ..mapping.point import PointExplanation
 
 _MOST_COVARIATES = 10
-_LOWERS, _RAISES = RAMPS["diverging"][0], RAMPS["diverging"][-1]
 
 
 class Step(NamedTuple):
@@ -42,7 +41,7 @@ def steps_of(point: "PointExplanation") -> list[Step]:
         others = tr("{} others").format(len(rest)), sum(value for _, value in rest)
         effects[_MOST_COVARIATES - 1 :] = [others]
     if abs(point.adjustment) > 1e-3 * sum(abs(value) for _, value in effects):
-        effects.append((tr("bounds and calibration"), point.adjustment))
+        effects.append((tr("Final adjustment"), point.adjustment))
     levels = list(accumulate((value for _, value in effects), initial=point.baseline))
     largest = max(abs(value) for _, value in effects) or 1
     decimals = max(0, 2 - math.floor(math.log10(largest)))
@@ -79,6 +78,9 @@ class Waterfall(QWidget):
             return 2 + (self.width() - 4) * (value - low) / (high - low or 1)
 
         ink, faint = self.palette().windowText().color(), QColor(128, 128, 128, 36)
+        # The ramp's ends are too dark for a dark theme, which has light text.
+        inset = 2 if ink.lightness() > 128 else 0
+        lowers, raises = RAMPS["diverging"][inset], RAMPS["diverging"][-1 - inset]
         for at, step in enumerate(self.steps):
             text = QRectF(0, at * row, self.width(), line)
             room = self.width() - metrics.horizontalAdvance(f"  {step.text}")
@@ -95,7 +97,7 @@ class Waterfall(QWidget):
             bar = QRectF(
                 start - is_mark, track.top(), max(end - start, 1 + 2 * is_mark), track.height()
             )
-            colour = ink if is_mark else QColor(_RAISES if step.end > step.start else _LOWERS)
+            colour = ink if is_mark else QColor(raises if step.end > step.start else lowers)
             painter.fillRect(track, faint)
             painter.fillRect(bar, colour)
         painter.end()

@@ -1,8 +1,20 @@
 """Small widgets that the dialogs share."""
 
-from qgis.core import QgsProcessingParameterDefinition
-from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QComboBox, QFormLayout, QLabel, QSizePolicy, QWidget
+from collections.abc import Callable
+from typing import Any
+
+from qgis.core import QgsProcessingAlgorithm, QgsProcessingParameterDefinition, QgsProject
+from qgis.gui import QgsMapLayerComboBox
+from qgis.PyQt.QtCore import QObject, Qt, QTimer, pyqtSlot
+from qgis.PyQt.QtWidgets import (
+    QApplication,
+    QComboBox,
+    QFormLayout,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QWidget,
+)
 
 
 class Note(QLabel):
@@ -18,12 +30,17 @@ class Note(QLabel):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         self.setMinimumHeight(lines * self.fontMetrics().lineSpacing())
 
+    @property
+    def is_warning(self) -> bool:
+        return bool(self.styleSheet())
+
     def say(self, text: str) -> None:
         self.setStyleSheet("")
         self.setText(text)
 
     def warn(self, text: str) -> None:
-        self.setStyleSheet("color: #d0452f")
+        is_dark = QApplication.palette().window().color().lightness() < 128
+        self.setStyleSheet(f"color: {'#ff9580' if is_dark else '#c0331c'}")
         self.setText(text)
 
 
@@ -33,9 +50,51 @@ def options_of(definition: QgsProcessingParameterDefinition) -> QComboBox:
     return box
 
 
-def add_row(
-    form: QFormLayout, definition: QgsProcessingParameterDefinition, widget: QWidget
-) -> None:
-    """A row with the label and the help that the algorithm gives this parameter."""
-    widget.setToolTip(f"<p>{definition.help()}</p>")
-    form.addRow(definition.description(), widget)
+def rows_of(algorithm: QgsProcessingAlgorithm, **widgets: QWidget) -> QFormLayout:
+    """Rows with the label and the help that the algorithm gives each parameter."""
+    form = QFormLayout()
+    form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for name, widget in widgets.items():
+        if (definition := algorithm.parameterDefinition(name)) is None:
+            continue
+        widget.setToolTip(f"<p>{definition.help()}</p>")
+        form.addRow(definition.description(), widget)
+    return form
+
+
+def layer_box(kinds: Any, empty: str = "") -> QgsMapLayerComboBox:
+    """With `empty`, the words for choosing no layer, which is how it starts."""
+    box = QgsMapLayerComboBox()
+    box.setFilters(kinds)
+    if empty:
+        box.setAllowEmptyLayer(True, empty)
+        box.setCurrentIndex(0)
+    return box
+
+
+def set_layer(box: QgsMapLayerComboBox, key: str | None) -> None:
+    """`setLayer(None)` may leave the box blank, without its words for no layer."""
+    box.setLayer(QgsProject.instance().mapLayer(key or ""))
+    box.setCurrentIndex(max(box.currentIndex(), 0))
+
+
+def button(text: str, tip: str = "") -> QPushButton:
+    """One that Enter does not press."""
+    return QPushButton(text, toolTip=tip, autoDefault=False)
+
+
+class Pause(QTimer):
+    """Calls the slot once, when the signals that restart it have come to rest."""
+
+    def __init__(self, parent: QObject, slot: Callable[[], None], *signals: Any) -> None:
+        super().__init__(parent, singleShot=True, interval=150, timeout=slot)
+        self.follow(*signals)
+
+    def follow(self, *signals: Any) -> None:
+        for signal in signals:
+            signal.connect(self.restart)
+
+    @pyqtSlot()
+    def restart(self) -> None:
+        """Unlike `start`, it takes no signal's argument for the interval."""
+        self.start()

@@ -1,7 +1,18 @@
 """What an algorithm's file declares itself with."""
 
 from .algorithm import Algorithm, Group
-from .inputs import Area, FeatureSource, Field, Fields, File, Model, PointClouds, Raster, Rasters
+from .inputs import (
+    Area,
+    FeatureSource,
+    Field,
+    Fields,
+    File,
+    Folder,
+    Model,
+    PointClouds,
+    Raster,
+    Rasters,
+)
 from .outputs import FileOutput, FolderOutput, RasterDestination, TableOutput
 from .symbols import ByClass, ByValue, Suspects, Symbols
 from .values import BandNumber, Choice, Crs, Extent, Flag, Integer, MultipleChoice, Number, Text
@@ -21,6 +32,7 @@ __all__ = [
     "File",
     "FileOutput",
     "Flag",
+    "Folder",
     "FolderOutput",
     "Group",
     "Integer",

@@ -21,6 +21,7 @@ from ... import jobs
 from ...core.errors import Cancelled, ScorpanError
 from ...core.feedback import Feedback
 from ...core.runs import RUN_FILE, RunRecord, read_run
+from .events import events
 from .inputs import Model
 from .loading import fit_for_batch, leave_unloaded, load_raster, load_run, load_table, skip_loading
 from .manual import manual_url
@@ -86,6 +87,10 @@ class Algorithm(QgsProcessingAlgorithm):
     def helpUrl(self) -> str:
         return manual_url(f"tools.md#{self.name()}")
 
+    def createCustomParametersWidget(self, parent: Any = None) -> None:
+        """QGIS asks this as it opens the tool's dialog, and makes its usual one."""
+        events.dialog_opened.emit()
+
     def initAlgorithm(self, configuration: Any = None) -> None:
         for parameter in self.parameters:
             for definition in parameter.definitions():
@@ -102,9 +107,10 @@ class Algorithm(QgsProcessingAlgorithm):
     def read_inputs(self, request: Request) -> dict[str, Any]:
         """The job's arguments, except its outputs. Call it in the main thread."""
         inputs = _arguments([p for p in self.parameters if not isinstance(p, Output)], request)
-        takes_layers = any(parameter.name == "COVARIATES" for parameter in self.parameters)
-        if request.covariates and takes_layers:
-            inputs.setdefault("covariates", request.covariates)
+        keywords = {parameter.keyword for parameter in self.parameters}
+        if "covariates" not in inputs:
+            implied = request.implied.items()
+            inputs = {key: one for key, one in implied if one and key in keywords} | inputs
         return inputs
 
     def prepareAlgorithm(
@@ -163,14 +169,15 @@ class Algorithm(QgsProcessingAlgorithm):
         return fit_for_batch(self, self._results, feedback)
 
     def job(self) -> Callable[..., dict[str, Any]]:
-        libraries().load()
+        libraries().load(self.name())
         return getattr(jobs, self.name())
 
     def origin(self) -> Origin | None:
         """For a tool that applies a model: that model and its layers."""
         if not (model := self._inputs.get("model")):
             return None
-        return Origin(os.path.abspath(model), self._inputs.get("covariates", ()))
+        covariates, scenario = self._inputs.get("covariates", ()), self._inputs.get("scenario")
+        return Origin(os.path.abspath(model), covariates, scenario)
 
     def more_results(self, written: dict[str, Any]) -> dict[str, Any]:
         """Results for the outputs that are no parameters."""

@@ -9,6 +9,7 @@ from qgis.core import (
     QgsMapLayerLegendUtils,
     QgsPalettedRasterRenderer,
     QgsRasterLayer,
+    QgsRasterRenderer,
     QgsSingleBandPseudoColorRenderer,
 )
 from qgis.PyQt.QtXml import QDomDocument
@@ -40,16 +41,26 @@ def shown_band(layer: QgsRasterLayer) -> int:
 
 
 def show_band(layer: QgsRasterLayer, number: int) -> None:
+    renderer = _renderer(layer, number)
+    renderer.setOpacity(layer.opacity())
+    layer.setRenderer(renderer)
+    label_legend(layer)
+    layer.triggerRepaint()
+
+
+def is_as_styled(layer: QgsRasterLayer) -> bool:
+    """Whether the band shown has the colours that its `.qml` gave it."""
+    own = _renderer(layer, shown_band(layer))
+    return own.legendSymbologyItems() == layer.renderer().legendSymbologyItems()
+
+
+def _renderer(layer: QgsRasterLayer, number: int) -> QgsRasterRenderer:
     document = QDomDocument()
     document.setContent(bands_of(layer)[number - 1]["renderer"])
     element = document.documentElement()
     is_classes = element.attribute("type") == "paletted"
     kind = QgsPalettedRasterRenderer if is_classes else QgsSingleBandPseudoColorRenderer
-    renderer = kind.create(element, layer.dataProvider())
-    renderer.setOpacity(layer.opacity())
-    layer.setRenderer(renderer)
-    label_legend(layer)
-    layer.triggerRepaint()
+    return kind.create(element, layer.dataProvider())
 
 
 def label_legend(layer: QgsMapLayer) -> None:

@@ -59,6 +59,8 @@ def _refuse_unless_empty(given: Any, name: str, kind: str) -> None:
 
 
 class Raster(Parameter):
+    """The guided dialog narrows layers to some bands by the value `<NAME>_BANDS`, keyed by id."""
+
     def create(self, name: str, label: str) -> Any:
         return _unchecked(QgsProcessingParameterRasterLayer)(name, label)
 
@@ -71,7 +73,9 @@ class Raster(Parameter):
         definition = request.algorithm.parameterDefinition(self.name)
         layer = QgsProcessingParameters.parameterAsRasterLayer(definition, given, request.context)
         if layer is not None and layer.isValid():
-            return raster_source(layer, request)
+            source = raster_source(layer, request)
+            bands = request.values.get(f"{self.name}_BANDS", {}).get(layer.id())
+            return replace(source, bands=tuple(bands)) if bands else source
         _refuse_unless_empty(given, self.name, "a raster")
         return None
 
@@ -200,6 +204,14 @@ class File(Parameter):
         return request.get("File", self.name) or None
 
 
+class Folder(Parameter):
+    def create(self, name: str, label: str) -> Any:
+        return QgsProcessingParameterFile(name, label, Qgis.ProcessingFileParameterBehavior.Folder)
+
+    def read(self, request: Request) -> str | None:
+        return request.get("File", self.name) or None
+
+
 class Model(File):
     """A model's file or, as MAP, a layer that Scorpan made, which stands for its covariates too."""
 
@@ -219,7 +231,7 @@ class Model(File):
             return model
         layer = request.get("RasterLayer", "MAP")
         if origin := origin_of(layer):
-            request.covariates += origin.covariates
+            request.implied = {"covariates": origin.covariates, "scenario": origin.scenario}
             return origin.model
         if given:
             name = given if layer is None else layer.name()

@@ -22,6 +22,7 @@ class Origin:
 
     model: str
     covariates: Sequence[RasterSource] = ()
+    scenario: str | None = None
 
     def attach(self, layer: QgsMapLayer) -> None:
         layer.setCustomProperty(_PROPERTY, json.dumps(asdict(self) | {"map": _folder(layer)}))
@@ -33,7 +34,7 @@ def origin_of(layer: QgsMapLayer | None) -> Origin | None:
     if found := run_of(layer):
         run, file = found
         model = run.path(targets_of(run)[file.target]["files"].get("model")) if file.role else None
-        return Origin(str(model), run.sources("covariates", RasterSource)) if model else None
+        return Origin(str(model)) if model else None
     if not (text := layer.customProperty(_PROPERTY)):
         return None
     stored = json.loads(text, object_hook=_with_whole_keys)
@@ -42,6 +43,7 @@ def origin_of(layer: QgsMapLayer | None) -> Origin | None:
     return Origin(
         _moved(stored["model"], *move),
         [replace(source, path=_moved(source.path, *move)) for source in sources],
+        stored.get("scenario"),
     )
 
 

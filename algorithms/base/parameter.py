@@ -14,7 +14,6 @@ from qgis.core import (
 )
 
 from ...core.feedback import Feedback
-from ...rasters.source import RasterSource
 from ...tables.source import VectorSource
 from .resources import tr
 
@@ -25,7 +24,7 @@ class Request:
 
     So reading a layer that is no plain file returns a temporary path at once, and leaves the
     work of filling it in `copies`. `files` and `tables` are what lies behind the layers read,
-    and `covariates` what lies behind a map that was given for its model.
+    and `implied` the arguments with which a map, given in place of its model, was made.
     """
 
     algorithm: QgsProcessingAlgorithm
@@ -34,7 +33,7 @@ class Request:
     copies: list[Callable[[Feedback], None]] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     tables: list[VectorSource] = field(default_factory=list)
-    covariates: list[RasterSource] = field(default_factory=list)
+    implied: dict[str, Any] = field(default_factory=dict)
 
     def get(self, kind: str, name: str) -> Any:
         """`get("Double", name)` is QGIS's `parameterAsDouble`."""

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,11 @@ def below_points(root: QgsLayerTreeGroup) -> int:
         if not (isinstance(layer, QgsVectorLayer) and layer.geometryType() in harmless):
             return at
     return len(root.children())
+
+
+def numbered(name: str, pattern: str = "{} ({})") -> Iterator[str]:
+    """Names to try until one is free."""
+    return (pattern.format(name, number) if number > 1 else name for number in count(1))
 
 
 class ProjectWatch(QObject):

@@ -1,7 +1,5 @@
 """A run's folder as a group of named, styled and credited layers."""
 
-from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +7,7 @@ from qgis.core import QgsLayerTreeGroup, QgsMapLayer, QgsProject, QgsRasterLayer
 
 from ...core.runs import RunRecord, find_run
 from .bands import bands_of, label_legend
-from .project import below_points, file_of, layers_of, node_of, place, switch
+from .project import below_points, file_of, layers_of, node_of, numbered, place, switch
 from .resources import tr
 from .symbols import Suspects
 
@@ -95,9 +93,12 @@ def dress(layer: QgsMapLayer) -> None:
 def credit(layer: QgsMapLayer, run: RunRecord) -> None:
     """Where a layout's `map_credits` finds them."""
     metadata = layer.metadata()
-    made_with = tr("Made with Scorpan {}").format(run.versions.get("scorpan", "")).strip()
-    metadata.setRights([*run.credits, *([made_with] if targets_of(run) else [])])
+    metadata.setRights(credits_of(run))
     layer.setMetadata(metadata)
+
+
+def credits_of(run: RunRecord) -> list[str]:
+    return [*run.credits, tr("Made with Scorpan {}").format(run.versions.get("scorpan", ""))]
 
 
 def show_run(project: QgsProject, run: RunRecord) -> dict[RunFile, QgsMapLayer]:
@@ -141,10 +142,6 @@ def _group(project: QgsProject, run: RunRecord, layers: list[QgsMapLayer]) -> Qg
         has_samples = any(isinstance(layer, QgsVectorLayer) for layer in layers)
         group = root.insertGroup(0 if has_samples else below_points(root), "")
     if group.customProperty(RUN_GROUP) != title:
-        group.setName(next(name for name in _numbered(title) if root.findGroup(name) is None))
+        group.setName(next(name for name in numbered(title) if root.findGroup(name) is None))
         group.setCustomProperty(RUN_GROUP, title)
     return group
-
-
-def _numbered(title: str) -> Iterator[str]:
-    return (f"{title} ({number})" if number > 1 else title for number in count(1))

@@ -21,6 +21,8 @@ def new_profile(folder, plugin=None):
     shutil.copy(TESTS.parent / "scripts" / "profile.ini", profile / "QGIS" / "QGIS3.ini")
     if plugin:
         (profile / "python" / "plugins" / "scorpan").symlink_to(plugin)
+    if libraries := os.environ.get("SCORPAN_LIBRARIES"):  # See installed.py.
+        (profile / "scorpan-libraries").symlink_to(libraries)
     return profile
 
 

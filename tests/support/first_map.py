@@ -1,52 +1,20 @@
 """A newcomer's first steps, run inside desktop QGIS."""
 
+import os
 import time
 
 import qgis.utils
 from qgis.core import QgsApplication, QgsPointXY, QgsProject
-from qgis.PyQt.QtCore import QEvent, QObject, Qt, QUrl, pyqtSlot
+from qgis.PyQt.QtCore import QEvent, Qt
 from qgis.PyQt.QtGui import QDesktopServices
-from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QDialog, QDockWidget, QToolBar
 from qgis.utils import iface
-from support import toolbox
+from support import revisit, toolbox
+from support.clicks import Browser, click, click_map, drawn, idle, layer, menu
 from support.desktop import after
+from support.processing import tree
 
 ON_THE_MAP, OFF_THE_MAP = QgsPointXY(179_420, 330_940), QgsPointXY(181_000, 330_200)
-
-
-class Browser(QObject):
-    """Takes the place of the user's browser."""
-
-    def __init__(self):
-        super().__init__()
-        self.opened = []
-        QDesktopServices.setUrlHandler("file", self.open)
-
-    @pyqtSlot(QUrl)
-    def open(self, url):
-        self.opened.append(url.toLocalFile())
-
-
-def click(button):
-    QTest.mouseClick(button, Qt.MouseButton.LeftButton)
-
-
-def menu():
-    return qgis.utils.plugins["scorpan"].menu
-
-
-def idle(*notes):
-    pause = after(0.3)
-    tasks = QgsApplication.taskManager()
-    return lambda: (
-        pause() and not tasks.countActiveTasks() and all(n.text() != "Reading…" for n in notes)
-    )
-
-
-def drawn():
-    pause = after(0.5)
-    return lambda: pause() and not iface.mapCanvas().isDrawing()
 
 
 def traces():
@@ -69,6 +37,8 @@ def traces():
 def scenario(driver):
     window, browser = iface.mainWindow(), Browser()
     window.setGeometry(0, 0, 1280, 740)
+    if theme := os.environ.get("SCORPAN_THEME"):
+        QgsApplication.setUITheme(theme)
     iface.messageBar().clearWidgets()
     for name in ("Browser", "ProcessingToolbox"):
         window.findChild(QDockWidget, name).hide()
@@ -81,9 +51,11 @@ def scenario(driver):
     driver.noted["at_start"] = traces()
     yield from make_a_map(driver, browser)
     yield from inspect_cells(driver)
+    yield from revisit.scenario(driver, browser)
     yield from toolbox.open_every_dialog(driver)
     yield from toolbox.run_from_a_dialog(driver)
     yield from toolbox.run_a_batch(driver)
+    yield from toolbox.open_a_workflow(driver)
     yield from change_the_form(driver)
     yield from reload(driver)
     QDesktopServices.unsetUrlHandler("file")
@@ -106,13 +78,14 @@ def make_a_map(driver, browser):
     click(form.sample_data)
     yield after(0.05)
     driver.stage = "previews"
-    yield idle(form.target_note, form.covariates_note)
-    noted["histogram"] = form.histogram.preview.counts
-    noted["target_note"] = form.target_note.text()
+    yield idle(form.points.note, form.covariates_note)
+    noted["histogram"] = form.points.histogram.preview.counts
+    noted["target_note"] = form.points.note.text()
     noted["rows"] = {
         row.text(0): [row.checkState(1) == Qt.CheckState.Checked, row.text(2)]
         for row in form.covariates.rows()
     }
+    noted["forecast"] = form.forecast.text()
     form.folder.setFilePath(str(driver.folder / "maps"))
 
     driver.stage = "cancel"
@@ -122,7 +95,7 @@ def make_a_map(driver, browser):
     driver.photograph("guide-running", guide)
     click(panel.cancel)
     yield lambda: not panel.runner.is_running
-    noted["cancelled"] = [panel.message.text(), [p.name for p in driver.folder.glob("maps/*/*")]]
+    noted["cancelled"] = [panel.message.text(), [p.name for p in driver.folder.glob("maps/*")]]
 
     driver.stage = "run"
     click(panel.run)
@@ -131,21 +104,15 @@ def make_a_map(driver, browser):
     yield lambda: not panel.runner.is_running
     yield idle(form.covariates_note)
     noted["summary"], noted["opened"] = panel.message.text(), browser.opened
-    noted["offered_after_run"] = len(form.covariates.layers())
+    noted["offered_after_run"] = len(form.covariates.rasters())
     group = QgsProject.instance().layerTreeRoot().children()[0]
     noted["group"] = group.name()
-    noted["layers"] = [
-        [node.name(), node.isVisible(), node.layer().renderer().type()] for node in group.children()
-    ]
+    noted["layers"] = tree(group)
+    noted["renderers"] = sorted({node.layer().renderer().type() for node in group.children()})
+    noted["size"] = [guide.width(), guide.height(), guide.minimumSizeHint().height()]
     form.folder.setFilePath("")
     driver.photograph("guide", guide)
     guide.reject()
-
-
-def click_map(point):
-    canvas = iface.mapCanvas()
-    pixel = canvas.getCoordinateTransform().transform(point).toQPointF().toPoint()
-    QTest.mouseClick(canvas.viewport(), Qt.MouseButton.LeftButton, pos=pixel)
 
 
 def inspect_cells(driver):
@@ -159,15 +126,16 @@ def inspect_cells(driver):
     noted["off_the_map"] = inspector.detail.text()
     click_map(ON_THE_MAP)
     yield idle(inspector.detail)
-    (layer,) = QgsProject.instance().mapLayersByName("om")
+    prediction = layer("Organic matter")
     noted["cell"] = {
-        "on_the_map": layer.dataProvider().sample(ON_THE_MAP, 1)[0],
+        "on_the_map": prediction.dataProvider().sample(ON_THE_MAP, 1)[0],
+        "caution": inspector.caution.isVisible(),
         "headline": inspector.headline.text(),
         "detail": inspector.detail.text(),
         "steps": inspector.waterfall.steps,
     }
     iface.messageBar().clearWidgets()
-    iface.setActiveLayer(layer)
+    iface.setActiveLayer(prediction)
     yield drawn()
     driver.photograph("map", iface.mainWindow())
 
@@ -176,19 +144,22 @@ def change_the_form(driver):
     driver.stage = "change"
     menu().map_action.trigger()
     form, panel = menu().guide.form, menu().guide.panel
-    form.target.setField("lime")
+    click(form.sample_data)
+    form.folder.setFilePath("")
+    form.points.target.setField("lime")
     form.covariates.rows()[0].setCheckState(0, Qt.CheckState.Unchecked)
-    yield idle(form.target_note, form.covariates_note)
+    yield idle(form.points.note, form.covariates_note)
     form.covariates.rows()[1].setCheckState(1, Qt.CheckState.Unchecked)
     form.explain.setChecked(False)
-    driver.noted["classes"] = form.histogram.preview.labels
+    driver.noted["classes"] = form.points.histogram.preview.labels
     driver.photograph("guide-classes", menu().guide)
 
-    form.task.setCurrentIndex(1)
+    form.points.task.setCurrentIndex(1)
     click(panel.run)
     yield lambda: not panel.runner.is_running
     driver.noted["refusal"] = panel.message.text()
-    form.task.setCurrentIndex(2)
+    form.points.task.setCurrentIndex(2)
+    driver.noted["after_correction"] = panel.message.text()
     driver.noted["values"] = form.values()
     click(panel.run)
 
@@ -207,6 +178,7 @@ def reload(driver):
     menu().map_action.trigger()
     form = menu().guide.form
     at_once = form.values()
-    yield idle(form.target_note, form.covariates_note)
+    yield idle(form.points.note, form.covariates_note)
     driver.noted["remembered"] = [at_once, form.values()]
+    driver.noted["area"] = form.area.currentText()
     menu().guide.reject()

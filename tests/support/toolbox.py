@@ -1,7 +1,9 @@
 """The algorithms' own dialogs, run inside desktop QGIS with the sample data loaded."""
 
+from pathlib import Path
+
 from qgis.core import QgsApplication, QgsProject
-from qgis.PyQt.QtWidgets import QScrollArea
+from qgis.PyQt.QtWidgets import QAction, QApplication, QScrollArea
 from qgis.utils import iface
 from support.desktop import after
 
@@ -45,14 +47,19 @@ def run_from_a_dialog(driver):
 
 
 def run_a_batch(driver):
+    from processing.core.ProcessingResults import resultsList
     from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 
-    algorithm = QgsApplication.processingRegistry().createAlgorithmById("scorpan:stack")
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("scorpan:mapsoil")
     dialog = BatchAlgorithmDialog(algorithm, parent=iface.mainWindow())
     dialog.show()
     rows = [
-        {"COVARIATES": [layer_id(name)], "OUTPUT": str(driver.folder / "batch" / f"{name}.tif")}
-        for name in ("slope", "soil_unit")
+        {
+            "SAMPLES": layer_id("samples"),
+            "TARGET": name,
+            "OUTPUT": str(driver.folder / "batch" / name),
+        }
+        for name in ("zinc", "lead")
     ]
     dialog.execute(rows)
     yield (
@@ -60,5 +67,32 @@ def run_a_batch(driver):
             dialog.runButton().isEnabled() and not QgsApplication.taskManager().countActiveTasks()
         )
     )
-    driver.noted["batch"] = sorted(path.name for path in driver.folder.glob("batch/*.tif"))
+    driver.noted["batch"] = [
+        Path(result.filename).parent.name
+        for result in resultsList.getResults()
+        if result.filename.endswith("report.html")
+    ]
     dialog.close()
+
+
+def open_a_workflow(driver):
+    from processing.gui.ProviderActions import ProviderContextMenuActions
+
+    workflow = QgsApplication.processingRegistry().algorithmById("scorpan:pittman_hu_2025")
+    for action in ProviderContextMenuActions.actions:
+        action.setData(workflow, None)
+        if "scorpan" in type(action).__module__ and action.isEnabled():
+            action.execute()
+    yield after(0.3)
+    (designer,) = (
+        one for one in QApplication.topLevelWidgets() if one.inherits("QgsModelDesignerDialog")
+    )
+    designer.resize(1440, 900)
+    yield after(0.2)
+    designer.findChild(QAction, "mActionZoomToItems").trigger()
+    driver.noted["workflow"] = [
+        len(designer.model().childAlgorithms()),
+        designer.model().sourceFilePath(),
+    ]
+    driver.photograph("workflow", designer)
+    designer.close()

@@ -1,0 +1,172 @@
+"""What follows the first map, inside desktop QGIS: its bands, a print, a move and the manual."""
+
+from qgis.core import QgsCoordinateReferenceSystem, QgsPointXY, QgsProject
+from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtWidgets import QComboBox, QDialogButtonBox, QPushButton
+from qgis.utils import iface
+from support.clicks import answer_with_path, click, click_map, drawn, idle, layer, menu, modal
+from support.desktop import after
+from support.processing import tree
+
+ON_THE_MAP = QgsPointXY(179_420, 330_940)
+
+
+def scenario(driver, browser):
+    yield from inspect_under_the_veil(driver)
+    yield from pick_a_band_under_symbology(driver)
+    yield from step_through_bands(driver)
+    yield from print_the_map(driver, browser)
+    yield from correct_the_crs(driver)
+    yield from read_the_manual(driver)
+    yield from move_and_reopen(driver)
+
+
+def inspect_under_the_veil(driver):
+    veil, inspector = layer("Organic matter: Area of applicability"), menu().inspector
+    extent, size = veil.extent(), veil.rasterUnitsPerPixelX()
+    block = veil.dataProvider().block(2, extent, veil.width(), veil.height())
+    cells = ((row, column) for row in range(veil.height()) for column in range(veil.width()))
+    row, column = next(cell for cell in cells if block.value(*cell) == 0)
+    click_map(
+        QgsPointXY(
+            extent.xMinimum() + (column + 0.5) * size, extent.yMaximum() - (row + 0.5) * size
+        )
+    )
+    yield idle(inspector.detail)
+    is_first = inspector.caution.y() < inspector.headline.y()
+    driver.noted["veiled"] = [inspector.caution.isVisible(), is_first, inspector.caution.text()]
+    driver.photograph("inspector-veiled", inspector)
+
+
+def look_of(raster):
+    items = raster.renderer().shader().rasterShaderFunction().colorRampItemList()
+    node = QgsProject.instance().layerTreeRoot().findLayer(raster)
+    return {
+        "band": raster.renderer().inputBand(),
+        "range": [items[0].value, items[-1].value],
+        "colours": [items[0].color.name(), items[-1].color.name()],
+        "legend": iface.layerTreeView().layerTreeModel().layerLegendNodes(node)[0].data(0),
+    }
+
+
+def pick_a_band_under_symbology(driver):
+    driver.stage = "symbology"
+    interval = layer("Organic matter: Prediction interval")
+    looks = driver.noted["symbology"] = [look_of(interval)]
+    dialog = yield from modal(lambda: iface.showLayerProperties(interval, "mOptsPage_Style"))
+    yield after(0.3)
+    (bands,) = (one for one in dialog.findChildren(QComboBox, "mBandComboBox") if one.isVisible())
+    bands.setCurrentIndex(bands.findData(2))
+    buttons = dialog.findChild(QDialogButtonBox, "buttonBox")
+    for button in (QDialogButtonBox.StandardButton.Apply, QDialogButtonBox.StandardButton.Ok):
+        click(buttons.button(button))
+        yield after(0.5)
+        looks.append(look_of(interval))
+    iface.setActiveLayer(interval)
+    click(menu().stepper.next)
+
+
+def step_through_bands(driver):
+    driver.stage = "bands"
+    shap, stepper = layer("Organic matter: SHAP values"), menu().stepper
+    iface.setActiveLayer(shap)
+    looks = [look_of(shap)]
+    for button in (stepper.previous, stepper.next):
+        click(button)
+        yield drawn()
+        looks.append(look_of(shap))
+    driver.noted["stepped"] = {"looks": looks, "tree": tree(), "shown": stepper.bands.currentText()}
+    driver.photograph("bands", iface.mainWindow())
+
+
+def print_the_map(driver, browser):
+    driver.stage = "print"
+    menu().map_action.trigger()
+    guide = menu().guide
+    yield from answer_with_path(guide.results.print, driver.folder / "printed.pdf")
+    layouts = QgsProject.instance().layoutManager().layouts()
+    driver.noted["printed"] = [browser.opened[-1], [layout.name() for layout in layouts]]
+
+
+def correct_the_crs(driver):
+    driver.stage = "crs"
+    samples, form, panel = layer("samples"), menu().guide.form, menu().guide.panel
+    right, states = samples.crs(), []
+    for crs in (QgsCoordinateReferenceSystem("EPSG:32632"), right):
+        samples.setCrs(crs)
+        yield idle(form.covariates_note)
+        if crs != right:
+            click(panel.run)
+            yield lambda: not panel.runner.is_running
+        states.append([panel.message.is_warning, form.covariates.rows()[0].text(2)])
+    driver.noted["crs"] = states
+
+
+def read_the_manual(driver):
+    import processing
+
+    driver.stage = "manual"
+    click(menu().guide.help)
+    manual = menu().manual
+    yield after(0.2)
+    pages = [manual.page.toPlainText().partition("\n")[0]]
+    driver.photograph("manual", manual)
+    manual.page.anchorClicked.emit(QUrl("install.md"))
+    pages.append(manual.page.toPlainText().partition("\n")[0])
+    dialog = processing.createAlgorithmDialog("scorpan:predict")
+    dialog.show()
+    click(next(one for one in dialog.findChildren(QPushButton) if one.text() == "Help"))
+    yield after(0.2)
+    top = manual.page.cursorForPosition(manual.page.viewport().rect().topLeft())
+    driver.noted["manual"] = [*pages, top.block().text()]
+    driver.photograph("manual-tool", manual)
+    dialog.close()
+    manual.close()
+
+
+def inspected():
+    inspector = menu().inspector
+    menu().inspect_action.trigger()
+    yield drawn()
+    click_map(ON_THE_MAP)
+    yield idle(inspector.detail)
+    return inspector.headline.text() if inspector.headline.isVisible() else inspector.detail.text()
+
+
+def move_and_reopen(driver):
+    driver.stage = "move"
+    noted, project, guide = driver.noted, QgsProject.instance(), menu().guide
+    guide.open_run(str(driver.folder / "maps" / "om"))
+    project.setDirty(False)
+    iface.newProject(False)
+    yield idle()
+    inspector = menu().inspector
+    noted["new_project"] = {
+        "summary": guide.panel.message.text(),
+        "report": guide.results.report.isEnabled(),
+        "cell": inspector.headline.isVisible() or bool(inspector.waterfall.steps),
+    }
+    # The covariates lie beside the maps' folder, so it moves no higher or deeper.
+    moved = (driver.folder / "maps").rename(driver.folder / "карты 2")
+    added = iface.addRasterLayer(str(moved / "om" / "prediction.tif"), "prediction")
+    yield drawn()
+    iface.zoomToActiveLayer()
+    noted["by_hand"] = [
+        (yield from inspected()),
+        look_of(added)["legend"],
+        added.metadata().rights(),
+    ]
+    project.removeMapLayer(added)
+
+    yield from answer_with_path(guide.form.open_run, moved / "om")
+    yield idle(guide.form.covariates_note)
+    values = guide.form.values()
+    noted["reopened"] = {
+        "tree": tree(),
+        "summary": guide.panel.message.text(),
+        "report": guide.results.report.isEnabled(),
+        "settings": [values["TARGET"], values["TITLE"], values["UNIT"], len(values["COVARIATES"])],
+        "cell": (yield from inspected()),
+    }
+    driver.photograph("guide-reopened", guide)
+    guide.reject()

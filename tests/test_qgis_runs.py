@@ -1,0 +1,157 @@
+"""A run's layers in the project: loaded, replaced, moved, applied again and printed."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from qgis.core import (
+    QgsLayoutItemLabel,
+    QgsLayoutItemLegend,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProject,
+    QgsRasterLayer,
+)
+from support.files import read_bands
+from support.processing import load_results, loaded, run, run_as_task, start_qgis, tree
+from support.scene import make_scene
+
+from scorpan.algorithms.base.origin import origin_of
+
+TITLE = "Carbon [% 1 + 1 %] <b>"
+
+
+@pytest.fixture(autouse=True)
+def project():
+    start_qgis()
+    yield QgsProject.instance()
+    QgsProject.instance().clear()
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    scene = make_scene(tmp_path_factory.mktemp("farm"), shape=(30, 40), samples=60)
+    run("mapsoil", **inputs(scene.folder), TITLE=TITLE, UNIT="%", THRESHOLD=3)
+    return scene.folder
+
+
+@pytest.fixture
+def folder(original, tmp_path):
+    """Samples, covariates and a run, after a move."""
+    return shutil.copytree(original, tmp_path / "moved")
+
+
+def inputs(folder):
+    return {
+        "SAMPLES": folder / "samples.csv",
+        "TARGET": "carbon",
+        "COVARIATES": [folder / f"{name}.tif" for name in ("height", "wet", "rock")],
+        "THREADS": 1,
+        "OUTPUT": folder / "run",
+    }
+
+
+def in_sight():
+    return [name for name in tree() if name.endswith("*")]
+
+
+def test_a_rerun_renames_what_it_replaces_and_drops_what_it_removed(project, folder):
+    load_results("mapsoil", **inputs(folder))
+    assert in_sight() == ["carbon: Samples*", "carbon: Area of applicability*", "carbon*"]
+    assert "carbon: SHAP values" in tree()
+    (layer,) = project.mapLayersByName("carbon")
+    assert run_as_task("mapsoil", **inputs(folder) | {"TARGET": "kind", "EXPLAIN": False})
+    assert [group.name() for group in project.layerTreeRoot().children()] == ["Soil map of kind"]
+    assert in_sight() == ["kind: Samples*", "kind: Area of applicability*", "kind*"]
+    assert not [name for name in tree() if "carbon" in name or "SHAP" in name]
+    assert len(project.mapLayers()) == len(tree())
+    assert (layer.name(), layer.renderer().type()) == ("kind", "paletted")
+
+
+class CancelAt(QgsProcessingFeedback):
+    def pushInfo(self, text):
+        if text.startswith("Explaining"):
+            self.cancel()
+
+
+def test_a_run_that_is_kept_after_a_cancel_is_loaded(folder):
+    assert not run_as_task("mapsoil", CancelAt(False), **inputs(folder))
+    assert in_sight()[-1] == "carbon*"
+    assert "carbon: SHAP values" not in tree()
+
+
+def test_a_map_stands_for_its_model_and_covariates(folder):
+    layer = QgsRasterLayer(str(folder / "run" / "prediction.tif"))
+    outputs = {name: loaded() for name in ("OUTPUT", "INTERVAL", "APPLICABILITY", "EXCEEDANCE")}
+    results = load_results("predict", MAP=layer, THRESHOLD=3, THREADS=1, **outputs)
+    np.testing.assert_equal(read_bands(results["OUTPUT"]), read_bands(layer.source()))
+    assert tree() == [
+        f"{TITLE}: Samples*",
+        f"{TITLE}: Area of applicability*",
+        f"{TITLE}*",
+        f"{TITLE} > 3 %: Chance of exceeding",
+        f"{TITLE}: Prediction interval",
+    ]
+
+
+def test_a_predicted_map_finds_its_inputs_after_the_project_has_moved(project, folder, tmp_path):
+    model = shutil.copy(folder / "run" / "model.scorpan", folder)
+    values = {"MODEL": model, "COVARIATES": inputs(folder)["COVARIATES"], "THREADS": 1}
+    load_results("predict", **values, OUTPUT=loaded(folder / "map.tif"))
+    assert project.write(str(folder / "project.qgs"))
+    project.clear()
+    assert project.read(str(folder.rename(tmp_path / "again") / "project.qgs"))
+    (layer,) = project.mapLayers().values()
+    assert origin_of(layer).model == str(tmp_path / "again" / "model.scorpan")
+    assert run("explain", MAP=layer, THREADS=1, SHAP=tmp_path / "shap.tif")
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({}, "Choose a Scorpan map"),
+        ({"MAP": "wet.tif"}, "no model is known for 'wet'"),
+        ({"MAP": "run/prediction.tif", "MODEL": "run/model.scorpan"}, "Both MAP and MODEL"),
+    ],
+)
+def test_an_unclear_model_is_refused(original, values, message):
+    with pytest.raises(QgsProcessingException, match=message):
+        run("predict", **{key: original / name for key, name in values.items()}, OUTPUT=loaded())
+
+
+def words_of(pdf):
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext")
+    return " ".join(subprocess.check_output(["pdftotext", pdf, "-"], text=True).split())
+
+
+def test_a_printed_map_has_all_its_parts_and_stays_editable(project, folder):
+    run("printmap", RUN=folder / "run", OUTPUT=folder / "map.pdf")
+    (layout,) = project.layoutManager().layouts()
+    parts = (
+        "title",
+        "map",
+        "legend",
+        "scale bar",
+        "north arrow",
+        "interval",
+        "accuracy",
+        "credits",
+    )
+    page = layout.pageCollection().page(0).rect()
+    for name in parts:
+        item = layout.itemById(name)
+        assert page.contains(item.mapRectToScene(item.rect())), name
+    assert isinstance(layout.itemById("title"), QgsLayoutItemLabel)
+    assert isinstance(layout.itemById("legend"), QgsLayoutItemLegend)
+    words = words_of(folder / "map.pdf")
+    for wanted in (TITLE, "Made with Scorpan", "EPSG:32632", "Sample", "≥", "500200"):
+        assert wanted in words
+    assert "Band" not in words
+
+
+def test_only_a_run_can_be_printed(folder):
+    with pytest.raises(QgsProcessingException, match=r"holds no run\.json"):
+        run("printmap", RUN=folder, OUTPUT=folder / "map.pdf")
+    assert not (folder / "map.pdf").exists()

@@ -1,0 +1,87 @@
+"""A finished run's settings, as values for its tool's dialog and for the guided one."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsMapLayer,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+
+from ..algorithms.base import Choice, Fields, Rasters
+from ..algorithms.base.project import layers_of, switch
+from ..algorithms.base.resources import tr
+from ..algorithms.provider import tool
+from ..core.options import listed
+from ..core.runs import RunRecord
+
+# What a layer's properties said about its values. A layer that is added anew would lack it.
+_OVERRIDES = ("nodata", "scale_and_offset", "class_labels")
+
+
+class RunSettings(NamedTuple):
+    """`values` are those that differ from the defaults. `missing` names layers not found."""
+
+    values: dict[str, Any]
+    missing: list[str]
+
+
+def settings_of(run: RunRecord, project: QgsProject) -> RunSettings:
+    """Inputs that the project lacks are added to it, switched off."""
+    values: dict[str, Any] = {}
+    missing = []
+    for parameter in tool(run.tool).parameters:
+        if sources := run.sources(parameter.keyword, dict):
+            layers = [(source, _layer(source, project)) for source in sources]
+            missing += [_name(source) for source, layer in layers if layer is None]
+            found = {layer.id(): source for source, layer in layers if layer is not None}
+            is_list = isinstance(parameter, Rasters)
+            values[parameter.name] = list(found) if is_list else next(iter(found), None)
+            if bands := {key: list(one["bands"]) for key, one in found.items() if one.get("bands")}:
+                values[f"{parameter.name}_BANDS"] = bands
+        elif (given := run.parameters.get(parameter.keyword)) not in (None, [], parameter.default):
+            values[parameter.name] = _as_value(parameter, given)
+    return RunSettings(values, missing)
+
+
+def _as_value(parameter: Any, given: Any) -> Any:
+    if isinstance(parameter, Choice):
+        names = list(parameter.options)
+        return names.index(given) if given in names else given
+    if isinstance(parameter, Fields):
+        return listed(given)
+    if isinstance(given, dict):
+        return ", ".join(f"{key}={value}" for key, value in given.items())
+    return ",".join(map(str, given)) if isinstance(given, list) else given
+
+
+def _name(source: dict[str, Any]) -> str:
+    return source.get("name") or Path(source["path"]).stem
+
+
+def _layer(source: dict[str, Any], project: QgsProject) -> QgsMapLayer | None:
+    path, table = source["path"], source.get("layer")
+    loaded = [
+        layer
+        for layer in layers_of(project, [path])
+        if not table or "layername=" not in layer.source() or f"layername={table}" in layer.source()
+    ]
+    if loaded:
+        return next((layer for layer in loaded if layer.name() == _name(source)), loaded[0])
+    if not Path(path).is_file() or any(source.get(key) for key in _OVERRIDES):
+        return None
+    layer = QgsVectorLayer(f"{path}|layername={table}" if table else path, _name(source))
+    layer = layer if layer.isValid() else QgsRasterLayer(path, _name(source))
+    if not layer.isValid():
+        return None
+    if source.get("crs"):
+        layer.setCrs(QgsCoordinateReferenceSystem(source["crs"]))
+    project.addMapLayer(layer, addToLegend=False)
+    root, title = project.layerTreeRoot(), tr("Inputs")
+    group = root.findGroup(title)
+    (root.addGroup(title) if group is None else group).addLayer(layer)
+    switch(layer, False)
+    return layer
