@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import TypeVar
 
 from .blas import limit_this_thread, single_threaded_blas
@@ -26,6 +27,8 @@ class Run:
     feedback: Feedback = LOGGED
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.seed, Integral) and isinstance(self.threads, Integral)):
+            raise ScorpanError("SEED and THREADS must be whole numbers.")
         if self.seed < 0:
             raise ScorpanError(f"SEED is {self.seed}; give 0 or more.")
 

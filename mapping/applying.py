@@ -72,7 +72,15 @@ def open_for_model(
         grid = _grid_for(model, layers_grid, feedback)
         return _cropped(grid, extent) if extent else grid
 
-    with open_stack(sources, bands=model.bands, grid=choose, mask=mask, feedback=feedback) as stack:
+    with open_stack(
+        sources,
+        bands=model.bands,
+        trained_on=model.layers_grid,
+        gaps=model.gaps,
+        grid=choose,
+        mask=mask,
+        feedback=feedback,
+    ) as stack:
         refuse_changed_layers(model, stack, listed(scenario), feedback)
         yield stack
 
@@ -108,7 +116,7 @@ def _grid_for(model: Model, layers_grid: Grid, feedback: Feedback) -> Grid:
         f"{width:.4g} × {height:.4g} m."
     )
     if layers_grid.overlaps(model.grid):
-        return model.grid.subgrid(model.grid.window_over(layers_grid.bounds(model.grid.crs)))
+        return model.grid.subgrid(model.grid.window_over(layers_grid.bounds_on(model.grid)))
     transform = layers_grid.transform
     return layers_grid.with_cell_size(transform.a * scale[0], -transform.e * scale[1])
 
@@ -118,7 +126,7 @@ def _cropped(grid: Grid, extent: Extent) -> Grid:
     window = None
     if east > west and north > south:
         crs = str(extent[4]) if len(extent) > 4 and extent[4] else None
-        bounds = Grid.over((west, south, east, north), crs).bounds(grid.crs)
+        bounds = Grid.over((west, south, east, north), crs).bounds_on(grid)
         window = clipped(grid.window_over(bounds), grid) if np.isfinite(bounds).all() else None
     if window is None:
         raise ScorpanError("EXTENT does not overlap the covariates; check it and its CRS.")

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from affine import Affine
 from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.cells import Cells, Needs
 from ..core.feedback import Feedback
-from ..core.grid import Grid, windows
+from ..core.grid import windows
 from ..core.lanes import LANES
 from ..core.pacing import ChunkTimer
 from ..core.run import Run
 from ..models.model import Explanation, Model
 from ..models.shap_summary import dominant_sources, tally
 from ..rasters.cells import is_complete, to_image
+from ..rasters.lattice import Lattice
 from ..rasters.stack import Stack
 from ..rasters.tiles import Tile, run_tiles
 from ..rasters.tiling import Tiling
@@ -31,38 +31,6 @@ REMAINDERS = ("baseline", "adjustment")
 
 # As if a cell took this much memory, so that tiles are small and progress moves.
 _LEAST_BYTES_PER_CELL = 4096
-
-
-@dataclass(frozen=True)
-class Lattice:
-    """Every `step`-th row and column of the grid `full`."""
-
-    full: Grid
-    step: int
-
-    @property
-    def first(self) -> tuple[int, int]:
-        return min(self.step // 2, self.full.height - 1), min(self.step // 2, self.full.width - 1)
-
-    @property
-    def grid(self) -> Grid:
-        """Larger cells, each centred on the cell that it stands for."""
-        (top, left), step, full = self.first, self.step, self.full
-        corner = Affine.translation(left + 0.5 - step / 2, top + 0.5 - step / 2)
-        width, height = len(range(left, full.width, step)), len(range(top, full.height, step))
-        return Grid(full.crs, full.transform * corner * Affine.scale(step), width, height)
-
-    def span(self, window: Window) -> Window:
-        """The cells of `full` from the first to the last of a window of `grid`."""
-        (top, left), step = self.first, self.step
-        corner = left + window.col_off * step, top + window.row_off * step
-        return Window(*corner, (window.width - 1) * step + 1, (window.height - 1) * step + 1)
-
-    def slices(self, window: Window) -> tuple[slice, slice]:
-        """The lattice's cells in a window of `full`."""
-        (top, left), step = self.first, self.step
-        down, across = (top - window.row_off) % step, (left - window.col_off) % step
-        return slice(down, None, step), slice(across, None, step)
 
 
 def choose_lattice(stack: Stack, max_cells: int, run: Run, scheduler: str | None) -> Lattice:

@@ -19,7 +19,7 @@ from ..models.training import Trained, train_parts
 from ..models.validation.folds import Folds, make_folds, own_folds
 from ..models.validation.metrics import Scores
 from ..rasters.catalogue import common_grid
-from ..rasters.cells import map_points, sample_cells
+from ..rasters.survey import gap_notes, survey_map
 from ..samples.observations import Observations
 from ..tables.read import read_table
 from ..tables.source import VectorLike
@@ -99,16 +99,8 @@ def fit_targets(
     used = [
         at for at, b in enumerate(stack.bands) if any(b in d.stack.bands for d in datas.values())
     ]
-    from types import SimpleNamespace
-
-    own_stack = stack.select(used)
-    down, across = (
-        a.astype(int)
-        for a in stack.grid.position(*stack.grid.from_metres(map_points(own_stack, run)))
-    )
-    scan = SimpleNamespace(
-        cells=sample_cells(own_stack, down, across, needs, run.part(0.02, 0.04)), warnings=()
-    )
+    scan = survey_map(stack.select(used), run.part(0.02, 0.04), needs)
+    gaps = [sentence for sentence, _ in gap_notes(scan.gaps)]
     shared = _shared_folds(list(datas.values()), choices, scan.cells.xy, run)
     folds = dict(zip(datas, shared, strict=True))
     _log_validation(shared[0], choices, feedback)
@@ -129,7 +121,7 @@ def fit_targets(
                 row: dict(own) | {f"test_{key}": one for key, one in scores.get(row, {}).items()}
                 for row, own in trained.scores.items()
             }
-            outcomes[name] = Outcome(datas[name], trained, scores, scan.warnings)
+            outcomes[name] = Outcome(datas[name], trained, scores, gaps)
     return {name: outcomes[name] for name in datas if name in outcomes}
 
 

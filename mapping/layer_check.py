@@ -84,12 +84,12 @@ def count_extrapolated(model: Model, cells: Cells) -> Array:
 def extrapolation_warnings(model: Model, shares: Array) -> list[str]:
     """One sentence that names the layers, if any is extrapolated on a notable share of the map."""
     named = [
-        f"'{model.bands[at].name}' ({shares[at]:.0%})"
+        f"'{model.bands[at].name}' on {shares[at]:.0%}"
         for at in np.argsort(-shares, kind="stable")[:5]
         if shares[at] >= _NOTABLE_SHARE
     ]
     sentence = (
-        f"The map of '{model.response.name}' is extrapolated where these layers lie far outside "
-        f"their range at the samples: {', '.join(named)} of the cells."
+        f"The map of '{model.response.name}' is extrapolated where a layer lies far outside its "
+        f"range at the samples: {', '.join(named)} of the cells."
     )
     return [sentence] if named else []

@@ -82,14 +82,19 @@ def write_map_set(
         del formats["members"]
     outputs = {name: one.at(paths[name]) for name, one in formats.items()}
     run.feedback.info(f"Mapping '{model.response.name}'.")
-    sums = make_maps(model, model_stack(outcome), outputs, options, run.part(0, 0.9))
+    # The gaps were named before the training, and `cautions` names what is extrapolated.
+    quiet = replace(run, feedback=replace(run.feedback, warn=lambda text: None))
+    sums = make_maps(model, model_stack(outcome), outputs, options, quiet.part(0, 0.9))
     compared = {}
     # Two members have no spread worth a map, and with many classes a band is no whole member.
     if len(model.ensemble.mapped) > 2 and len(model.response.labels) <= 2:
         compared = {name: paths[name] for name in DISAGREEMENT}
         with open_stack(paths["members"], as_covariates=False) as members:
             write_ensemble(members, compared, run.part(0.9, 1))
-    return MapSet(outcome, options, outputs, sums, list(compared.values()))
+    mapped = MapSet(outcome, options, outputs, sums, list(compared.values()))
+    for caution in mapped.cautions:
+        run.feedback.warn(caution)
+    return mapped
 
 
 def share_scales(sets: Mapping[str, MapSet]) -> dict[str, MapSet]:

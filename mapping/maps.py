@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from rasterio.windows import Window
@@ -17,12 +18,13 @@ from ..core.run import Run
 from ..core.state import State
 from ..models.model import Model
 from ..models.uncertainty.intervals import check_level
-from ..rasters.cells import to_image
+from ..rasters.cells import tile_cells, to_image
 from ..rasters.sinks import Output
 from ..rasters.stack import Stack
+from ..rasters.survey import count_gaps, report_gaps
 from ..rasters.tiles import Tile, run_tiles
 from ..rasters.zones import CellAreas
-from .applying import model_tiling, read_tile
+from .applying import model_tiling
 from .layer_check import count_extrapolated, extrapolation_warnings
 
 _FROM_THE_DISTRIBUTION = {"interval", "sd", "exceedance"}
@@ -36,6 +38,8 @@ class MapOptions:
     threshold: float | None = None
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.level, Real) and isinstance(self.threshold, Real | None)):
+            raise ScorpanError("LEVEL and THRESHOLD must be numbers.")
         check_level(self.level)
         if self.threshold is not None and not math.isfinite(self.threshold):
             raise ScorpanError(f"THRESHOLD is {self.threshold}; give one in the target's unit.")
@@ -74,10 +78,11 @@ def make_maps(
     sums = run_tiles(
         job, stack.grid, outputs, tiling, run, combine=_add, scheduler=scheduler, resume=True
     )
-    if sums is None:
+    if sums is None or "cells" not in sums:
         raise ScorpanError(
             "No cell to map has a value in every covariate; check MASK, EXTENT and the layers."
         )
+    report_gaps(stack, sums.pop("gaps"), run.feedback)
     for warning in extrapolation_warnings(model, sums["extrapolated"] / sums["cells"]):
         run.feedback.warn(warning)
     return MapSums(**sums)
@@ -123,7 +128,7 @@ def _confidence(probabilities: Array) -> Array:
 
 
 def _add(one: State, two: State) -> State:
-    return {name: value + two[name] for name, value in one.items()}
+    return {name: one.get(name, 0) + two.get(name, 0) for name in one.keys() | two.keys()}
 
 
 @dataclass(frozen=True)
@@ -135,17 +140,25 @@ class _MapTile:
     areas: CellAreas
 
     def __call__(self, window: Window, feedback: Feedback) -> Tile | None:
-        found = read_tile(self.model, self.stack, window, self.model.needs("members" in self.names))
-        if found is None:
+        if not (inside := self.stack.inside(window)).any():
             return None
-        cells, valid = found
+        needs = self.model.needs("members" in self.names)
+        cells, valid = tile_cells(
+            self.stack, window, inside, needs, self.model.grid or self.stack.grid
+        )
+        gaps = np.append(np.zeros(len(self.stack.bands), np.int64), len(cells))
+        if len(cells) < np.count_nonzero(inside):
+            gaps = count_gaps(np.isnan(self.stack.read(window)), inside)
+        if not len(cells):
+            return Tile({}, {"gaps": gaps})
         parts = [
             map_values(self.model, chunk, self.names, self.options)
             for chunk in in_chunks(cells, feedback)
         ]
         values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         images = {name: to_image(values[name], valid) for name in self.names}
-        return Tile(images, self._sums(cells, values, self.areas.within(window)[valid]))
+        sums = self._sums(cells, values, self.areas.within(window)[valid])
+        return Tile(images, sums | {"gaps": gaps})
 
     def _sums(self, cells: Cells, values: Mapping[str, Array], areas: Array) -> State:
         predicted = values["prediction"][:, 0]

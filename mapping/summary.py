@@ -76,23 +76,21 @@ def _suspects_in_words(outcome: Outcome) -> str:
 def _of_values(outcome: Outcome) -> list[str]:
     trained, response = outcome.trained, outcome.trained.model.response
     scores, baseline = trained.scores[trained.mapped], trained.scores[BASELINE]
-
-    def error(value: float) -> str:
-        return f"{number(value)} {response.unit}".strip()
-
+    # An error of "2 %" would be read as a relative one.
+    unit = "percentage points" if response.unit == "%" else response.unit
+    expected = f"{number(scores['map_rmse'])} {unit}".strip()
     r2 = scores["r2"]
     share = "none" if math.isnan(r2) or r2 <= 0 else f"{r2:.0%}"
     said = [
-        f"Expect the map of {display_name(response)} to be off by about "
-        f"{error(scores['map_rmse'])} (RMSE).",
+        f"Expect the map of {display_name(response)} to be off by about {expected} (RMSE).",
         f"On {count(int(scores['n']), 'sample')} that it had not seen, the model explains {share} "
-        f"of the variation (R² {r2:.2f}). Its error there is {error(scores['rmse'])}, against "
-        f"{error(baseline['rmse'])} for predicting the mean everywhere.",
+        f"of the variation (R² {r2:.2f}). Its error there is {number(scores['rmse'])}, against "
+        f"{number(baseline['rmse'])} for predicting the mean everywhere.",
     ]
     if test := outcome.test_scores.get(trained.mapped):
         said.append(
             f"On {count(int(test['n']), 'independent test sample')} the error is "
-            f"{error(test['rmse'])} (R² {test['r2']:.2f}), and the 90 % interval holds "
+            f"{number(test['rmse'])} (R² {test['r2']:.2f}), and the 90 % interval holds "
             f"{test['coverage']:.0%} of them."
         )
     return said

@@ -92,7 +92,7 @@ def _open_layers(
         continuous=choices.continuous,
         grid=resized if choices.grid is None else choices.grid,
         mask=choices.mask,
-        # GAPS
+        gaps=choices.gaps,
         feedback=feedback,
     )
 

@@ -24,7 +24,10 @@ from .tiling import Tiling
 
 
 class Tile(NamedTuple):
-    """Per output, (band, row, column) with NaN for nodata; and a part of the job's reduction."""
+    """Per output, (band, row, column) with NaN for nodata; and a part of the job's reduction.
+
+    A blank tile may have a summary and no arrays.
+    """
 
     arrays: Mapping[str, Array]
     summary: Any = None
@@ -64,7 +67,7 @@ def run_tiles(
         tiles = cleanup.enter_context(closing(_tiles(job, pending, run, scheduler, store)))
         for done, (window, tile) in enumerate(zip(pending, tiles, strict=True), 1):
             if tile is not None:
-                for name, writer in writers.items():
+                for name, writer in writers.items() if tile.arrays else ():
                     writer.write(window, tile.arrays[name])
                 if tile.summary is not None:
                     summary = tile.summary if summary is None else combine(summary, tile.summary)

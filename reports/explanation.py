@@ -1,5 +1,6 @@
 """The report's sections on SHAP values."""
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -69,7 +70,7 @@ def explanation_sections(
             "Where the strongest covariates raise the prediction (red) and lower it (blue).",
         ),
         picture(
-            ranked_bars(summary.names, 100 * summary.dominant_share, "share of cells (%)", colours),
+            _dominant_bars(summary, colours),
             "How often each covariate is dominant, that is, has the largest absolute value.",
         ),
     ]
@@ -89,6 +90,12 @@ def _introduction(summary: ShapSummary, subject: str, step: int, unit: str) -> s
         f"{with_unit(number(summary.mean_absolute[first]), unit)}. The values describe the model, "
         "not causes in the soil, and covariates that resemble each other share the credit."
     )
+
+
+def _dominant_bars(summary: ShapSummary, colours: list[str]) -> bytes:
+    shown = np.flatnonzero(summary.dominant_share).tolist() or [0]
+    names, own = [summary.names[at] for at in shown], [colours[at] for at in shown]
+    return ranked_bars(names, 100 * summary.dominant_share[shown], "share of cells (%)", own)
 
 
 def _dominant_map(output: RasterOutput, colours: list[str]) -> bytes:
@@ -154,8 +161,11 @@ def _dependences(summary: ShapSummary, unit: str) -> Figure:
 def _jitter_categories(ax: Any, band: Band, codes: Array) -> Array:
     known, places = np.unique(codes.astype(int), return_inverse=True)
     every = 1 + len(known) // _MOST_CATEGORY_LABELS
-    labels = [band.labels.get(code, str(code))[:16] for code in known[::every].tolist()]
-    ax.set_xticks(range(0, len(known), every), labels, rotation=90 * (len("".join(labels)) > 24))
+    labels = [band.labels.get(code, str(code)) for code in known[::every].tolist()]
+    is_crowded = len(labels) > 4 and len("".join(labels)) > 24
+    width, lines = (18, 1) if is_crowded else (max(3, 40 // len(labels)), 3)
+    labels = [textwrap.fill(one, width, max_lines=lines, placeholder="…") for one in labels]
+    ax.set_xticks(range(0, len(known), every), labels, rotation=90 * is_crowded, fontsize=8)
     return places + np.random.default_rng(0).uniform(-0.3, 0.3, len(places))
 
 

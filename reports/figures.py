@@ -106,9 +106,7 @@ def maps(images: Array, grid: Grid, titles: Sequence[str], band: Band, style: St
     width, shape = 3.9 if len(images) <= 2 else 2.7, map_shape(grid)
     # A long, flat area is shown across the page, one map below the other.
     is_flat = shape < 0.3
-    size = (
-        (7.5, max(7.5 * shape, 0.9) + 0.5) if is_flat else (width, width * min(shape, 1.25) + 0.5)
-    )
+    size = (7.5, max(7.5 * shape, 0.9) + 0.5) if is_flat else (width, width * min(shape, 1.1) + 0.5)
     figure, axes = panels(len(images), size, columns=1 if is_flat else 3)
     figure.set_figwidth(figure.get_figwidth() + (1.8 if band.categorical else 0.9))
     draw_maps(figure, axes, images, grid, band, style)
@@ -167,4 +165,4 @@ def draw_scale_bar(ax: Any, grid: Grid, below_points: float = 7) -> None:
     lowered = offset_copy(ax.transAxes, ax.figure, y=-below_points, units="points")
     below = {"transform": lowered, "clip_on": False, "color": INK}
     ax.plot([0, metres / across], [0, 0], linewidth=2, solid_capstyle="butt", **below)
-    ax.text(metres / across, 0, f"  {label}", va="center", fontsize=8, **below)
+    ax.text(metres / across, 0, f"\N{NO-BREAK SPACE} {label}", va="center", fontsize=8, **below)

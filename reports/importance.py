@@ -35,7 +35,7 @@ def importance_blocks(diagnostics: State, title: str = "Forest") -> list[Block]:
 def ranked_bars(
     names: Sequence[str], values: Array, label: str, colours: Sequence[str] = ()
 ) -> Figure:
-    figure, (ax,) = panels(1, (6, _height(names)))
+    figure, (ax,) = panels(1, (5.4, _height(names)))
     _draw_bars(ax, names, values, label, colours)
     return figure
 

@@ -14,7 +14,7 @@ from ..core.grid import Grid
 from ..rasters.styles import Style
 from .figures import GREY, INK, draw_maps, draw_scale_bar, map_shape, panels, svg
 
-_MOST_WIDTH, _MOST_HEIGHT = 6.4, 4.9
+_MOST_WIDTH, _MOST_HEIGHT = 6.4, 5.5
 _MOST_DOTS = 5000
 _SUSPECT = "#e0112b"
 
@@ -55,7 +55,7 @@ def _draw_coordinates(ax: Any, grid: Grid, width: float, height: float) -> None:
     ax.spines[:].set(visible=True, linewidth=0.6)
     mark = "°" if grid.is_geographic else ""
     for axis, inches in ((ax.xaxis, width), (ax.yaxis, height)):
-        axis.set_major_locator(MaxNLocator(max(1, int(inches / 1.1)), steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(max(1, int(inches / 0.9)), steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.10g}{mark}"))
     ax.tick_params(labelsize=7.5, colors=GREY, labelcolor="#5e574c", length=2.5)
 

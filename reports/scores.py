@@ -43,7 +43,8 @@ _CLASS_KEY = (
 def score_blocks(outcome: Outcome) -> list[Block]:
     trained = outcome.trained
     folds, response = trained.folds, trained.model.response
-    shown = _rows_to_show(trained)
+    # Two members say little that their mean does not.
+    shown = _rows_to_show(trained) if len(trained.plan.members) > 2 else [trained.mapped]
     kept = "is the one that was scored" if folds.is_holdout else "was then fitted to all samples"
     key = _CLASS_KEY if response.labels else _REGRESSION_KEY
     blocks: list[Block] = [

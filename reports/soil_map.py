@@ -113,13 +113,10 @@ def _map_sections(mapped: MapSet, feedback: Feedback) -> list[Section]:
     response, outputs = mapped.outcome.trained.model.response, mapped.outputs
     shown = outputs["prediction"]
     shown = replace(shown, bands=[replace(shown.bands[0], name=display_name(response))])
-    sections = [
-        Section("The classes", _class_blocks(mapped) if response.labels else []),
-        Section("Above the threshold", _exceedance_blocks(mapped)),
-    ]
+    sections = [Section("The classes", _class_blocks(mapped) if response.labels else [])]
     feedback.check()
     trust = uncertainty_map_blocks({**outputs, "output": shown})
-    sections.append(Section("How far to trust it", trust))
+    sections.append(Section("How far to trust it", [*trust, *_exceedance_blocks(mapped)]))
     if mapped.disagreement:
         feedback.check()
         compared = ensemble_blocks(outputs["members"].path, *mapped.disagreement, shown.style.ramp)

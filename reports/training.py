@@ -13,7 +13,6 @@ from ..mapping.fitting import Outcome
 from ..mapping.names import display_name
 from ..mapping.summary import summarise
 from ..mapping.training_data import TrainingData
-from ..rasters.area import describe_grid
 from .learners import learner_sections
 from .methods import methods_section
 from .page import Block, Caution, DataTable, Section, Verdict, write_report
@@ -76,7 +75,7 @@ def _inputs(outcome: Outcome) -> list[Block]:
     blocks: list[Block] = [
         f"{count(len(values), 'sample')} of '{response.name}' from "
         f"'{data.observations.table.name}'. {held}.",
-        describe_grid(data.stack.grid),
+        data.stack.grid_summary,
     ]
     rows = [
         [
