@@ -23,8 +23,10 @@ def class_number(response: Response, label: str | None) -> int | None:
         raise ScorpanError(
             f"'{response.name}' is continuous and has no classes; leave CLASS empty."
         )
+    if wanted in labels:
+        return labels.index(wanted)
     folded = [one.casefold() for one in labels]
-    if wanted.casefold() not in folded:
+    if folded.count(wanted.casefold()) != 1:
         raise ScorpanError(f"The model has no class '{wanted}'; choose from {', '.join(labels)}.")
     return folded.index(wanted.casefold())
 

@@ -41,9 +41,8 @@ def predictions_table(outcome: Outcome, fold_field: str | None = None) -> Table:
         if learner != BASELINE and data.labels:
             columns[learner] = labels[values.argmax(axis=1)]
             columns[learner][~trained.folds.held_out] = None
-            chances |= {
-                f"{learner}_p_{label}": p for label, p in zip(labels, values.T, strict=True)
-            }
+            for label, chance in zip(labels, values.T, strict=True):
+                chances[free_name(f"{learner}_p_{label}", chances)] = chance
         elif learner != BASELINE:
             columns[learner] = values[:, 0]
     covariates = {}

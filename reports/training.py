@@ -8,12 +8,13 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.feedback import Feedback
-from ..core.text import count, number, tally
+from ..core.text import count, number
 from ..mapping.fitting import Outcome
 from ..mapping.names import display_name
 from ..mapping.summary import summarise
 from ..mapping.training_data import TrainingData
 from .learners import learner_sections
+from .left_out import left_out_blocks
 from .methods import methods_section
 from .page import Block, Caution, DataTable, Section, Verdict, write_report
 from .scores import score_blocks
@@ -99,15 +100,8 @@ def _kind_and_range(band: Band, values: Array) -> list[object]:
 
 
 def _left_out(data: TrainingData) -> list[Block]:
-    reasons = tally(data.observations.reasons)
-    rows = count(len(data.observations.reasons), "row")
-    blocks: list[Block] = [
-        f"{sum(times for _, times in reasons):,} of {rows} had to be left out."
-        if reasons
-        else f"All {rows} were used."
-    ]
-    if reasons:
-        blocks.append(DataTable(["reason", "rows"], reasons))
+    seen = data.observations
+    blocks = left_out_blocks(seen.reasons, seen.x, seen.y, data.stack.grid)
     if data.dropped:
         blocks.append(f"Covariates dropped as constant or empty: {', '.join(data.dropped)}.")
     return blocks
