@@ -36,6 +36,7 @@ def read_table(
     if isinstance(source, Table):
         return source
     source = as_vector(source)
+    axes = axes or (Axes(*source.axes) if source.axes else None)
     wanted = (*wanted, *(axes or ()))
     if source.frame is not None:
         table = read_frame(source, source.frame, feedback)
@@ -55,7 +56,7 @@ def read_tables(
     source: VectorLike, feedback: Feedback = LOGGED, wanted: Collection[str] = ()
 ) -> list[Table]:
     """Each of a file's sheets or layers that holds the `wanted` fields, whichever it names."""
-    source = replace(as_vector(source), layer=None)
+    source = replace(as_vector(source), layer=None, axes=None)
     with _readable(source):
         if _is_workbook(source):
             names = sheets_with(source, wanted, feedback)

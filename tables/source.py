@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 class VectorSource:
     """`layer` is a layer or a workbook's sheet. `crs` overrides the file's.
 
-    A table in memory has a `frame`, which is a DataFrame or a GeoDataFrame, and no path.
+    A table in memory has a `frame`, which is a DataFrame or a GeoDataFrame, and no path. `axes`
+    name the fields of x and y.
     """
 
     path: str
@@ -24,6 +25,7 @@ class VectorSource:
     name: str = ""
     crs: str | None = None
     frame: "pd.DataFrame | None" = field(default=None, compare=False, repr=False)
+    axes: tuple[str, str] | None = None
 
 
 VectorLike = Union[VectorSource, str, os.PathLike[str], "pd.DataFrame"]

@@ -3,6 +3,7 @@
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -16,7 +17,8 @@ from .sheets import HEAD_ROWS, find_header, plain_cell, tidy
 from .source import VectorSource
 from .table import Table, has_fields
 
-_MOST_CELLS = 50_000_000
+_MOST_CELLS = 200_000_000
+_LAST_CELL = re.compile(r'dimension ref="[A-Z0-9]+:([A-Z]+)([0-9]+)"')
 # Formats 9 and 10 are the built-in percentages.
 _PERCENT_STYLE = re.compile(rb'numFmtId="(9|10)"|formatCode="[^"]*%')
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
@@ -58,6 +60,7 @@ def _load(source: VectorSource, feedback: Feedback) -> list[_Sheet]:
     import python_calamine as calamine
 
     try:
+        _refuse_far_cells(source)
         with open(source.path, "rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
         if source.layer and source.layer not in book.sheet_names:
@@ -74,7 +77,7 @@ def _load(source: VectorSource, feedback: Feedback) -> list[_Sheet]:
             rows = content.to_python(nrows=HEAD_ROWS)
             head = [[label(cell) for cell in row if cell and type(cell) is str] for row in rows]
             sheets.append(_Sheet(name, content, head))
-    except calamine.CalamineError as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise ScorpanError(
             f"'{source.name}' is no readable workbook; save it again as XLSX, without a password."
         ) from error
@@ -83,13 +86,26 @@ def _load(source: VectorSource, feedback: Feedback) -> list[_Sheet]:
     return sheets
 
 
+def _refuse_far_cells(source: VectorSource) -> None:
+    """calamine allocates a sheet's whole rectangle, and ends the process if it cannot."""
+    if not zipfile.is_zipfile(source.path):
+        return
+    with zipfile.ZipFile(source.path) as parts:
+        for name in parts.namelist():
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                continue
+            with parts.open(name) as part:
+                end = _LAST_CELL.search(part.read(4096).decode("ascii", "ignore"))
+            letters, row = end.groups() if end else ("", 0)
+            column = sum((ord(letter) - 64) * 26**at for at, letter in enumerate(letters[::-1]))
+            if int(row) * column > _MOST_CELLS:
+                raise ScorpanError(
+                    f"A sheet of '{source.name}' reaches the cell {letters}{row}; delete the rows "
+                    "and columns beyond its table, or save it as CSV."
+                )
+
+
 def _cells(source: VectorSource, sheet: _Sheet, feedback: Feedback) -> pd.DataFrame:
-    last_row, last_column = sheet.content.end or (0, 0)
-    if last_row * last_column > _MOST_CELLS:
-        raise ScorpanError(
-            f"The sheet '{sheet.name}' of '{source.name}' reaches row {last_row + 1:,} and column "
-            f"{last_column + 1:,}; delete stray cells, or save it as CSV."
-        )
     rows = []
     for row in sheet.content.to_python(skip_empty_area=False):
         feedback.check()
@@ -99,7 +115,7 @@ def _cells(source: VectorSource, sheet: _Sheet, feedback: Feedback) -> pd.DataFr
             rows[row][column] = round(100 * rows[row][column], 12)
     # A site's name or place is often merged down over its rows.
     for (first, column), (last, _) in sheet.content.merged_cell_ranges or ():
-        for row in rows[first + 1 : last + 1] if column <= last_column else ():
+        for row in rows[first + 1 : last + 1] if rows and column < len(rows[0]) else ():
             row[column] = rows[first][column]
     return pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
 

@@ -303,3 +303,11 @@ def test_a_row_of_units_or_the_cells_state_the_unit(tmp_path):
     text = "id,top,bottom,soc,ph\n,inches,(m),,-\n" + "a,0,1,3 g/kg,7\n"
     table = read_table(csv_file(tmp_path, text))
     assert [table.unit(field) for field in table.frame] == ["", "in", "m", "g/kg", ""]
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "x"
+    book.save(tmp_path / "lab.xlsx")
+    with pytest.raises(ScorpanError, match="reaches the cell XFD1048576"):
+        read_table(tmp_path / "lab.xlsx")

@@ -1,9 +1,12 @@
 """From a vector layer to a file that the jobs can read, and from their files to any sink."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 from qgis.core import (
     Qgis,
@@ -25,6 +28,10 @@ from ...tables.source import VectorSource, is_sheet
 from .parameter import Request
 from .wkt import as_wkt, assigned_crs
 
+_OUR_ENCODINGS = re.compile(
+    r"|system|utf-?(8|16)|(windows-|cp)1252|iso-8859-1|latin1", re.IGNORECASE
+)
+
 
 def vector_source(layer: QgsVectorLayer, request: Request, given: Any = None) -> VectorSource:
     """`given` is the parameter's value, which may narrow the layer to a selection or a filter."""
@@ -35,7 +42,8 @@ def vector_source(layer: QgsVectorLayer, request: Request, given: Any = None) ->
     request.files.append(file.path)
     request.tables.append(file)
     if not _narrows(given) and _shows_its_file(layer, file):
-        return file
+        axes = _chosen_axes(layer)
+        return replace(file, axes=axes, crs=as_wkt(layer.crs())) if axes else file
 
     features = QgsProcessingUtils.variantToSource(
         given if _narrows(given) else layer, request.context
@@ -64,14 +72,31 @@ def _shows_its_file(layer: QgsVectorLayer, file: VectorSource) -> bool:
     ):
         return False
     if is_sheet(file):
-        # QGIS misreads titles and decimal commas, unless the user has told it how to make points.
-        return not layer.isSpatial()
+        # QGIS misreads titles, totals and decimal commas. It is better only where it was told more.
+        told = _text_options(layer)
+        encoding = told.get("encoding") or layer.dataProvider().encoding()
+        return _OUR_ENCODINGS.fullmatch(encoding) is not None and not (
+            told.get("useHeader", "").lower() in ("no", "false", "0")
+            or told.get("type") == "regexp"
+            or (layer.isSpatial() and not _chosen_axes(layer))
+        )
     options = layer.source().partition("|")[2]
     return (
         layer.providerType() == "ogr"
         and options in ("", f"layername={file.layer}")
         and layer.dataProvider().encoding().upper() == "UTF-8"
     )
+
+
+def _text_options(layer: QgsVectorLayer) -> dict[str, str]:
+    """What the user set in the dialog Add Delimited Text Layer."""
+    is_text = layer.providerType() == "delimitedtext"
+    return dict(parse_qsl(layer.source().partition("?")[2].replace("+", "%2B"))) if is_text else {}
+
+
+def _chosen_axes(layer: QgsVectorLayer) -> tuple[str, str] | None:
+    told = _text_options(layer)
+    return (told["xField"], told["yField"]) if {"xField", "yField"} <= told.keys() else None
 
 
 def _copy_to_file(
