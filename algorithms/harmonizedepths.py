@@ -1,6 +1,6 @@
-from ..samples.options import DEPTH_METHODS, DEPTHS
-from .base import Algorithm, Choice, Fields, Group, TableOutput, Text
-from .shared import HORIZONS, PROFILE_FIELDS, REJECTED, labelled
+from .base import Algorithm, Group, TableOutput
+from .base.horizons import DEPTH_METHOD, HORIZONS, INTERVALS
+from .shared import REJECTED
 
 
 class HarmonizeDepths(Algorithm):
@@ -12,22 +12,9 @@ class HarmonizeDepths(Algorithm):
         "An interval that horizons cover by less than 80 % stays empty."
     )
     parameters = (
-        HORIZONS,
-        *PROFILE_FIELDS,
-        Fields(
-            "FIELDS", "Properties", "The fields of amounts to harmonize.", of="INPUT", required=True
-        ),
-        Text(
-            "DEPTHS", "Depths (cm)", "The intervals' limits, separated by commas.", default=DEPTHS
-        ),
-        Choice(
-            "METHOD",
-            "Method",
-            "The spline is smooth and keeps the horizons' means (λ = 0.1); the weighted mean "
-            "takes each horizon as uniform.",
-            options=labelled(DEPTH_METHODS, "Equal-area spline", "Weighted mean"),
-            default="spline",
-        ),
+        *HORIZONS,
+        *INTERVALS,
+        DEPTH_METHOD,
         TableOutput(
             "OUTPUT",
             "Profiles",

@@ -1,35 +1,33 @@
 """The `carbonstock` tool."""
 
+from collections.abc import Iterable
 from pathlib import Path
-
-import numpy as np
 
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import option
 from ..core.staging import PathLike, Staging
-from ..core.text import count, number
-from ..samples.options import CARBON_UNITS, DENSITY_ESTIMATES
-from ..samples.profiles import log_left_out, read_profiles
-from ..samples.stocks import StockFields, carbon_stocks
-from ..tables.read import read_table
-from ..tables.source import VectorLike, as_vector
-from ..tables.write import check_formats, write_rejected, write_table
+from ..samples.options import DENSITY_ESTIMATES, SHARE_UNITS, SHORT_PROFILES, HorizonSource
+from ..tables.source import VectorLike
 
 
 def carbonstock(
     *,
     input: VectorLike,
-    profile_field: str,
+    profile_field: str | Iterable[str],
     top_field: str,
-    bottom_field: str,
     carbon_field: str,
     carbon_unit: str | int,
     output: PathLike,
+    bottom_field: str | None = None,
+    sites: VectorLike | None = None,
+    depth_unit: str | int = "auto",
+    crs: str | None = None,
     density_field: str | None = None,
     density_estimate: str | int = "reject",
     coarse_field: str | None = None,
     bedrock_field: str | None = None,
+    short_profiles: str | int = "unset",
     depth: float = 30,
     rejected: PathLike | None = None,
     feedback: Feedback = LOGGED,
@@ -37,43 +35,34 @@ def carbonstock(
     """Turn horizons into a point per profile with its organic carbon stock down to `depth` cm.
 
     Density is that of the fine earth in g/cm³, and coarse fragments are % by volume. The bedrock
-    field holds a depth in cm, or 1 or yes where the profile ends on rock. Writes `stock_t_ha`,
-    `density_estimated`, and `stock_error_t_ha`: the standard error that the estimate brings.
+    field holds a depth, or 1 or yes where the profile ends on rock. `short_profiles` is `drop` or
+    `rock`. Writes `stock_t_ha`, `density_estimated`, `stock_error_t_ha` (the standard error that
+    the estimate brings), `reason` and `stock_note`.
     """
-    unit = option("CARBON_UNIT", carbon_unit, CARBON_UNITS)
+    from ..samples.profiles import sort_into_profiles
+    from ..samples.stock_fields import StockFields
+    from ..samples.stocks import carbon_stocks, check_depth, stock_points
+    from ..samples.survey import read_survey
+    from ..tables.write import check_formats, write_table
+
+    source = HorizonSource(input, profile_field, top_field, bottom_field, sites, depth_unit, crs)
+    unit = option("CARBON_UNIT", carbon_unit, SHARE_UNITS)
     estimate = option("DENSITY_ESTIMATE", density_estimate, DENSITY_ESTIMATES)
+    short = option("SHORT_PROFILES", short_profiles, SHORT_PROFILES)
     fields = StockFields(carbon_field, unit, density_field, coarse_field, bedrock_field)
-    if not 0 < depth < np.inf:
-        raise ScorpanError(f"DEPTH cannot be {depth:g}; give a depth in cm, like 30.")
+    check_depth(depth)
     if not density_field and estimate == "reject":
         raise ScorpanError(
             "A stock needs bulk density; give DENSITY_FIELD, or choose a DENSITY_ESTIMATE."
         )
     check_formats(output, rejected)
-    with Staging([output, rejected], inputs=[as_vector(input)]) as staging:
-        table = read_table(input, feedback)
-        profiles = read_profiles(table, profile_field, top_field, bottom_field, feedback)
+    with Staging([output, rejected], inputs=[input, sites]) as staging:
+        profiles = sort_into_profiles(read_survey(source, [carbon_field], feedback), feedback)
         feedback.progress(0.5)
-        stocks = carbon_stocks(profiles, fields, depth, estimate, feedback)
-        sound = stocks.faults == ""
-        reasons = np.where(sound, stocks.why_empty, stocks.faults)
-        log_left_out(profiles.skipped, "row", feedback)
-        log_left_out(reasons, "profile", feedback)
-        if len(found := stocks.t_ha[reasons == ""]):
-            feedback.info(
-                f"Stock of 0–{depth:g} cm for {count(len(found), 'profile')}: median "
-                f"{number(np.median(found))} t/ha, {number(found.min())} to {number(found.max())}."
-            )
-        used = (top_field, bottom_field, carbon_field, density_field, coarse_field)
-        columns = {
-            "stock_t_ha": stocks.t_ha,
-            "stock_error_t_ha": stocks.error_t_ha,
-            "density_estimated": stocks.density_estimated.astype(np.int32),
-            "reason": stocks.why_empty,
-        }
-        sites = profiles.sites(without=filter(None, used))
-        write_table(staging[output], sites.with_columns(columns).take(sound), feedback)
+        stocks = carbon_stocks(profiles, fields, depth, estimate, short, feedback)
+        points = stock_points(profiles, stocks, fields, depth, feedback)
+        write_table(staging[output], points, feedback)
         if rejected:
-            write_rejected(staging[rejected], table, profiles.row_reasons(reasons))
+            write_table(staging[rejected], profiles.left_out(stocks.reasons), feedback)
         feedback.progress(1.0)
     return staging.written(output=output, rejected=rejected)

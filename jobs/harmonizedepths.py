@@ -3,28 +3,24 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
-from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import listed, option
 from ..core.staging import PathLike, Staging
-from ..samples.depths import harmonize, parse_depths
-from ..samples.options import DEPTH_METHODS, DEPTHS
-from ..samples.profiles import log_left_out, read_profiles
-from ..tables.read import read_table
-from ..tables.source import VectorLike, as_vector
-from ..tables.write import check_formats, write_rejected, write_table
+from ..samples.options import DEPTH_METHODS, DEPTHS, HorizonSource
+from ..tables.source import VectorLike
 
 
 def harmonizedepths(
     *,
     input: VectorLike,
-    profile_field: str,
+    profile_field: str | Iterable[str],
     top_field: str,
-    bottom_field: str,
     fields: str | Iterable[str],
     output: PathLike,
+    bottom_field: str | None = None,
+    sites: VectorLike | None = None,
+    depth_unit: str | int = "auto",
+    crs: str | None = None,
     depths: str | Iterable[float] = DEPTHS,
     method: str | int = "spline",
     rejected: PathLike | None = None,
@@ -32,29 +28,23 @@ def harmonizedepths(
 ) -> dict[str, Path]:
     """Turn horizons into a point per profile, with each field's mean over each depth interval.
 
-    Depths are in cm. An interval that horizons cover by less than 80 % stays empty, and the field
-    `reason` says so. Profiles whose horizons overlap or are upside down are left out.
+    `depths` are in cm. An interval stays empty if horizons cover less than 80 % of it or overlap
+    in it, and the field `reason` says so. `sites` holds the coordinates, if `input` does not.
     """
+    from ..samples.depths import harmonize, parse_depths
+    from ..samples.profiles import sort_into_profiles
+    from ..samples.survey import read_survey
+    from ..tables.write import check_formats, write_table
+
+    source = HorizonSource(input, profile_field, top_field, bottom_field, sites, depth_unit, crs)
     method, edges = option("METHOD", method, DEPTH_METHODS), parse_depths(depths)
+    names = listed(fields)
     check_formats(output, rejected)
-    with Staging([output, rejected], inputs=[as_vector(input)]) as staging:
-        table = read_table(input, feedback)
-        names = [table.field(field) for field in listed(fields)]
-        if not names:
-            raise ScorpanError("FIELDS is empty; name at least one field to harmonise.")
-        profiles = read_profiles(table, profile_field, top_field, bottom_field, feedback)
-        columns, why_empty = harmonize(profiles, names, edges, method, feedback.part(0.3, 0.7))
-        sound, blank = profiles.faults == "", np.isnan(list(columns.values())).all(axis=0)
-        log_left_out(profiles.skipped, "row", feedback)
-        log_left_out(profiles.faults, "profile", feedback)
-        sites = profiles.sites(without=[top_field, bottom_field, *names])
-        write_table(
-            staging[output],
-            sites.with_columns(columns | {"reason": why_empty}).take(sound),
-            feedback,
-        )
+    with Staging([output, rejected], inputs=[input, sites]) as staging:
+        profiles = sort_into_profiles(read_survey(source, names, feedback), feedback)
+        harmonized = harmonize(profiles, names, edges, method, feedback.part(0.3, 0.7))
+        write_table(staging[output], harmonized.points, feedback)
         if rejected:
-            reasons = np.where(sound & blank, why_empty, profiles.faults)
-            write_rejected(staging[rejected], table, profiles.row_reasons(reasons))
+            write_table(staging[rejected], harmonized.left_out, feedback)
         feedback.progress(1.0)
     return staging.written(output=output, rejected=rejected)

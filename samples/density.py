@@ -11,7 +11,7 @@ from ..core.text import count
 
 # An assumption for a function used away from its own soils: 0.2 g/cm³ in a common mineral soil.
 ASSUMED_ERROR = 0.15
-_ENOUGH_TO_JUDGE = 20
+_ENOUGH_TO_CALIBRATE = 10
 
 
 class Pedotransfer(NamedTuple):
@@ -38,19 +38,31 @@ FUNCTIONS = {
 }
 
 
+class DensityEstimate(NamedTuple):
+    """`values` are NaN outside the function's range, and `error` is their relative sd."""
+
+    values: Array
+    error: float
+    method: str
+
+
 def estimate_density(
     name: str, carbon: Array, measured: Array, feedback: Feedback
-) -> tuple[Array, float]:
-    """The estimates, NaN outside the function's range, and their relative standard error."""
+) -> DensityEstimate:
+    """Where enough densities were measured, a ratio estimator calibrates the function on them.
+
+    One factor keeps the function's shape, so it stays sensible beyond the measured range of carbon.
+    """
     function = FUNCTIONS[name]
     estimate = function.density(np.where(carbon <= function.most_carbon, carbon, np.nan))
-    misses = (measured / estimate - 1)[np.isfinite(measured + estimate)]
-    error, basis = ASSUMED_ERROR, "assumed"
-    if len(misses) >= _ENOUGH_TO_JUDGE:
-        error = float(np.sqrt(np.mean(misses**2)))
-        basis = (
-            f"from {count(len(misses), 'horizon')} with a measured density, which on average "
-            f"differs from the estimate by {misses.mean():+.0%}"
-        )
-    feedback.info(f"Density is estimated after {function.source}; error {error:.0%} ({basis}).")
-    return estimate, error
+    both = np.isfinite(measured + estimate)
+    pairs, error, method = int(both.sum()), ASSUMED_ERROR, function.source
+    if pairs >= _ENOUGH_TO_CALIBRATE:
+        factor = measured[both].sum() / estimate[both].sum()
+        estimate = estimate * factor
+        misses = measured[both] / estimate[both] - 1
+        error = float(np.sqrt(np.sum(misses**2) / (pairs - 1) * (1 + 1 / pairs)))
+        method += f", calibrated by a factor of {factor:.2f} on {count(pairs, 'measured horizon')}"
+    basis = "from those horizons" if pairs >= _ENOUGH_TO_CALIBRATE else "assumed"
+    feedback.info(f"Density is estimated after {method}; error {error:.0%} ({basis}).")
+    return DensityEstimate(estimate, error, method)

@@ -1,6 +1,7 @@
 """Bringing horizons to common depth intervals."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +11,22 @@ from ..core.arrays import Array
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.options import listed
-from ..core.text import count
-from .profiles import LEAST_COVER, Profiles
+from ..core.text import count, tally_in_words
+from ..tables.table import Table
+from .cleaning import describe_negative_codes
+from .profiles import INVERTED, LEAST_COVER, OVERLAP, TOO_LITTLE_COVER, Profiles, log_left_out
+from .ranges import DepthRanges
+from .reasons import reasons_text
+
+_CAUSES = np.array(["", OVERLAP, INVERTED, "not measured", TOO_LITTLE_COVER], object)
+
+
+@dataclass(frozen=True, eq=False)
+class Harmonized:
+    """`points` has a row per profile, with `clay_0_5`, … and the `reason` for its empty fields."""
+
+    points: Table
+    left_out: Table
 
 
 def parse_depths(depths: str | Iterable[float]) -> Array:
@@ -24,41 +39,43 @@ def parse_depths(depths: str | Iterable[float]) -> Array:
     return edges
 
 
+def interval_names(depths: Array) -> list[str]:
+    return [f"{upper:g}_{lower:g}" for upper, lower in pairwise(depths)]
+
+
 def harmonize(
     profiles: Profiles, fields: Sequence[str], depths: Array, method: str, feedback: Feedback
-) -> tuple[dict[str, Array], Array]:
-    """The columns `field_0_5`, …, and for each profile the reason why some are empty."""
-    columns = {}
+) -> Harmonized:
+    if not fields:
+        raise ScorpanError("FIELDS is empty; name at least one field to harmonise.")
+    fields = list(dict.fromkeys(map(profiles.table.field, fields)))
+    horizons, sound = profiles.horizons, profiles.faults == ""
+    columns, causes, overlapping = {}, {}, np.zeros(len(horizons), bool)
     for done, field in enumerate(fields):
         feedback.progress(done / len(fields))
-        values = profiles.table.numbers(field, feedback)[profiles.rows]
-        means = interval_means(profiles, values, depths, method)
-        for (upper, lower), column in zip(pairwise(depths), means.T, strict=True):
-            columns[f"{field}_{upper:g}_{lower:g}"] = column
-    empty = np.isnan(list(columns.values())).T
-    sound = profiles.faults == ""
-    for name, times in zip(columns, empty[sound].sum(axis=0), strict=True):
-        if times:
-            feedback.info(f"'{name}' is empty for {count(int(times), 'profile')}.")
-    return columns, _why_empty(empty, list(columns))
+        values = profiles.horizon_means(_without_codes(profiles.table, field, feedback))
+        layers, horizon, contradicted = profiles.measured(values)
+        means = _interval_means(layers, values[horizon], depths, method)
+        for at, interval in enumerate(interval_names(depths)):
+            name = f"{field}_{interval}"
+            causes[name] = _cause(profiles, layers, contradicted, *depths[at : at + 2])
+            columns[name] = np.where(causes[name] == 0, means[:, at], np.nan)
+            if len(empty := causes[name][sound & (causes[name] > 0)]):
+                why = tally_in_words(_CAUSES[empty])
+                feedback.info(f"'{name}' is empty for {count(len(empty), 'profile')}: {why}.")
+        kept = np.bincount(horizon, layers.bottom - layers.top, len(horizons))
+        cut = np.isfinite(values) & ~np.isclose(kept, horizons.bottom - horizons.top)
+        overlapping |= cut & (contradicted.cover(depths[0], depths[-1]) > 0)[horizons.profile]
 
-
-def interval_means(profiles: Profiles, values: Array, depths: Array, method: str) -> Array:
-    """(profile, interval), from a value per horizon; NaN where too little was measured."""
-    known = np.isfinite(values) & (profiles.faults == "")[profiles.profile]
-    profiles, values = profiles.only(known), values[known]
-    covered = np.column_stack([profiles.total(profiles.overlap(*e)) for e in pairwise(depths)])
-    if method == "spline":
-        from .spline import spline_means
-
-        starts = np.searchsorted(profiles.profile, np.arange(len(profiles) + 1))
-        means = spline_means(
-            starts, profiles.top, profiles.bottom, values, depths, bounds=value_bounds(values)
-        )
-    else:
-        sums = [profiles.total(profiles.overlap(*edges) * values) for edges in pairwise(depths)]
-        means = np.column_stack(sums) / np.where(covered > 0, covered, np.nan)
-    return np.where(covered >= LEAST_COVER * np.diff(depths), means, np.nan)
+    cause_codes = np.column_stack(list(causes.values()))
+    reasons = np.where(sound, _reasons(cause_codes, list(causes)), profiles.faults)
+    log_left_out(profiles.faults, "profile", feedback)
+    if lost := int((cause_codes == 1).any(axis=1).sum()):
+        feedback.warn(f"Horizons overlap in {count(lost, 'profile')}, at the cost of those depths.")
+    return Harmonized(
+        profiles.sites(fields, columns | {"reason": profiles.or_unplaced(reasons)}),
+        profiles.left_out(np.where(cause_codes.all(axis=1), reasons, ""), overlapping),
+    )
 
 
 def value_bounds(values: Array) -> tuple[float, float]:
@@ -68,9 +85,45 @@ def value_bounds(values: Array) -> tuple[float, float]:
     return 0.0, np.inf if (values > 100).any() else 100.0
 
 
-def _why_empty(empty: Array, names: list[str]) -> Array:
-    packed = np.ascontiguousarray(np.packbits(empty, axis=1))
-    _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
-    lists = (", ".join(np.array(names)[row]) for row in empty[first])
-    texts = [text and f"less than 80 % covered by horizons: {text}" for text in lists]
+def _without_codes(table: Table, field: str, feedback: Feedback) -> Array:
+    """Once it is averaged into an interval, a code such as -1 can no longer be recognised."""
+    values = table.numbers(field, feedback)
+    if not (problem := describe_negative_codes(table, field, values)):
+        return values
+    feedback.warn(f"{problem}. Its negative values are taken as missing.")
+    return np.where(values < 0, np.nan, values)
+
+
+def _interval_means(layers: DepthRanges, values: Array, depths: Array, method: str) -> Array:
+    """(profile, interval) means over the measured part, from a value per layer."""
+    if method == "spline":
+        from .spline import spline_means
+
+        starts = np.searchsorted(layers.profile, np.arange(layers.profiles + 1))
+        return spline_means(
+            starts, layers.top, layers.bottom, values, depths, bounds=value_bounds(values)
+        )
+    weights = (layers.within(*edges) for edges in pairwise(depths))
+    with np.errstate(invalid="ignore"):
+        return np.column_stack([layers.total(w * values) / layers.total(w) for w in weights])
+
+
+def _cause(
+    profiles: Profiles, layers: DepthRanges, contradicted: DepthRanges, upper: float, lower: float
+) -> Array:
+    """For each profile, why the interval is empty, as a place in `_CAUSES`."""
+    lacking = layers.cover(upper, lower) < LEAST_COVER * (lower - upper)
+    causes = [
+        contradicted.cover(upper, lower) > 0,
+        lacking & (profiles.inverted.cover(upper, lower) > 0),
+        layers.total(layers.bottom) + contradicted.total(contradicted.bottom) == 0,
+        lacking,
+    ]
+    return np.select(causes, range(1, len(_CAUSES))).astype(np.uint8)
+
+
+def _reasons(causes: Array, names: Sequence[str]) -> Array:
+    """Each profile's `reason`, from (profile, field) causes. Few patterns occur."""
+    _, first, pattern = np.unique(causes.view(f"V{len(names)}").ravel(), True, True)
+    texts = [reasons_text(dict(zip(names, _CAUSES[row], strict=True))) for row in causes[first]]
     return np.array(texts, object)[pattern]

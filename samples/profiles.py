@@ -1,6 +1,7 @@
-"""A table of horizons, sorted into profiles and checked."""
+"""A survey's horizons, sorted into profiles and checked."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,128 +12,236 @@ from ..core.arrays import Array
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.limits import check_limit
+from ..core.options import option
 from ..core.text import count, tally
 from ..tables.table import Table
+from .depth_fields import close_last_horizons, refuse_unlikely_unit
+from .options import DEPTH_UNITS
+from .ranges import DepthRanges
+from .survey import SITE_METRES, HorizonTable, first_rows, key_codes, key_text, metres_between
 
 # The share of a depth interval that measured horizons must cover.
 LEAST_COVER = 0.8 - 1e-9
+TOO_LITTLE_COVER = "less than 80 % covered by horizons"
+OVERLAP = "horizons overlap"
+INVERTED = "a horizon's top is below its bottom"
+_SKIPPED = np.array(
+    ["", "no profile id", "no depth", "no thickness", "above the surface", INVERTED], object
+)
+# Horizons that overlap by no more centimetres differ in rounding, and count as having a gap.
+ROUNDING_CM = 1.0
+_SURVEY_NAME = re.compile(
+    r"survey|campaign|campa[gñ]|year|jahr|a[ñn]o\b|ann[ée]e|dataset|project|study|farm|region",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
     """Profiles are numbered in the order in which the table first names them.
 
-    `rows`, `profile`, `top` and `bottom` have an entry per usable horizon, sorted by profile and
-    depth. `of_row` and `skipped` have one per table row, `faults` one per profile.
+    `of_row`, `skipped` and `horizon` have an entry per table row: its profile, why it is not used,
+    and its place among the `horizons`; -1 stands for none. Replicates share a horizon, and a copy
+    of a row has none. `faults` and `point_row` have an entry per profile.
     """
 
-    table: Table
-    id_field: str
+    survey: HorizonTable
     of_row: Array
     skipped: Array
+    horizon: Array
+    horizons: DepthRanges
+    inverted: DepthRanges
     faults: Array
-    rows: Array
-    profile: Array
-    top: Array
-    bottom: Array
+    point_row: Array
 
     def __len__(self) -> int:
         return len(self.faults)
 
-    def total(self, per_horizon: Array) -> Array:
-        return np.bincount(self.profile, per_horizon, len(self))
+    @property
+    def table(self) -> Table:
+        return self.survey.table
 
-    def overlap(self, upper: float, lower: float | Array) -> Array:
-        """How many centimetres of each horizon lie between the depths."""
-        return (np.minimum(self.bottom, lower) - np.maximum(self.top, upper)).clip(0)
+    def horizon_means(self, per_row: Array) -> Array:
+        """The mean of each horizon's replicates, NaN if none has a value."""
+        known = np.isfinite(per_row) & (self.horizon >= 0)
+        size, horizon = len(self.horizons), self.horizon[known]
+        replicates = np.bincount(horizon, minlength=size)
+        return np.bincount(horizon, per_row[known], size) / np.where(replicates, replicates, np.nan)
 
-    def only(self, horizons: Array) -> "Profiles":
-        return replace(
-            self,
-            rows=self.rows[horizons],
-            profile=self.profile[horizons],
-            top=self.top[horizons],
-            bottom=self.bottom[horizons],
-        )
+    def measured(self, values: Array) -> tuple[DepthRanges, Array, DepthRanges]:
+        """The layers that have one value, each one's horizon, and where values contradict.
 
-    def with_fault(self, horizons: Array, fault: str) -> "Profiles":
-        """Give the profiles of these horizons a fault, unless they have one."""
-        hit = (self.total(horizons) > 0) & (self.faults == "")
-        return replace(self, faults=np.where(hit, fault, self.faults))
+        `values` has an entry per horizon. One without a value contradicts no other.
+        """
+        known = np.flatnonzero(np.isfinite(values) & (self.faults == "")[self.horizons.profile])
+        layers, owner, shared = self.horizons.take(known).disjoint()
+        return layers, known[owner], shared.take(shared.bottom - shared.top > ROUNDING_CM)
 
-    def sites(self, without: Iterable[str]) -> Table:
-        """A row per profile: its point, and the fields that never change within a profile."""
+    def sites(self, without: Iterable[str], columns: Mapping[str, Array]) -> Table:
+        """A row per profile: its point, the fields that never change within one, and `columns`."""
+        table, keys = self.table, self.survey.keys
         named = np.flatnonzero(self.of_row >= 0)
-        profile = self.of_row[named]
-
-        def first_where(present: Array) -> Array:
-            first = np.empty(len(self), np.intp)
-            for rows in (named, named[present[named]]):
-                first[self.of_row[rows[::-1]]] = rows[::-1]
-            return first
-
-        dropped = {self.table.field(field) for field in without} - {self.id_field}
+        dropped = {table.field(name) for name in (*self.survey.source.depth_fields, *without)}
         fields = {}
-        for name, column in self.table.frame.drop(columns=list(dropped)).items():
-            filled = column.notna().to_numpy()
-            first, cells = first_where(filled), column.to_numpy()
-            rows = filled[named]
-            if name == self.id_field or (cells[named[rows]] == cells[first[profile[rows]]]).all():
-                fields[name] = column.array[first]
-        located = first_where(~shapely.is_missing(self.table.geometry))
-        frame = pd.DataFrame(fields, self.table.frame.index[located])
-        return replace(self.table, frame=frame, geometry=self.table.geometry[located])
+        for name, column in table.frame.drop(columns=list(dropped - set(keys))).items():
+            rows = named[column.notna().to_numpy()[named]]
+            first, cells = first_rows(self.of_row, len(self), rows), column.to_numpy()
+            if name in keys or (cells[rows] == cells[first[self.of_row[rows]]]).all():
+                fields[name] = column.array[np.where(first >= 0, first, self.point_row)]
+        frame = pd.DataFrame(fields, table.frame.index[self.point_row])
+        sites = replace(table, frame=frame, geometry=table.geometry[self.point_row])
+        return sites.with_columns(columns)
 
-    def row_reasons(self, per_profile: Array) -> Array:
-        """For each table row, its profile's reason, else why the row was skipped."""
-        reasons = np.append(per_profile, "").astype(object)[self.of_row]
-        return np.where(reasons == "", self.skipped, reasons)
+    def or_unplaced(self, reasons: Array) -> Array:
+        """Each profile's reason, or why it has no point, which costs it every use in a map."""
+        unplaced = self.survey.unplaced[self.point_row]
+        return np.where(unplaced == "", reasons, unplaced)
+
+    def left_out(self, reasons: Array, overlapping: Array | None = None) -> Table:
+        """The unused rows and sites, with their `reason`.
+
+        `reasons` are those of whole profiles, and `overlapping` marks single horizons.
+        """
+        of_profile = np.append(self.or_unplaced(reasons), "").astype(object)[self.of_row]
+        reason = np.where(of_profile == "", self.skipped, of_profile)
+        if overlapping is not None:
+            reason[np.append(overlapping, False)[self.horizon] & (reason == "")] = OVERLAP
+        rows, spare = self.table.take(reason != ""), self.survey.spare_sites
+        if len(spare):
+            frame = pd.concat([rows.frame.astype(object), spare.frame.astype(object)])
+            rows = replace(rows, frame=frame, geometry=np.append(rows.geometry, spare.geometry))
+        return rows.with_columns({"reason": [*reason[reason != ""], *["no horizons"] * len(spare)]})
 
 
-def read_profiles(
-    table: Table, profile_field: str, top_field: str, bottom_field: str, feedback: Feedback
-) -> Profiles:
-    """Depths are centimetres below the mineral surface; what lies above it is left out."""
-    codes = table.codes(profile_field)
-    of_row = np.full(len(table), -1)
-    of_row[codes >= 0], ids = pd.factorize(codes[codes >= 0])
-    check_limit("samples", len(ids), f"'{table.name}'")
-    top, bottom = (_depths(table, field, feedback) for field in (top_field, bottom_field))
-    skipped = np.select(
-        [of_row < 0, np.isnan(top + bottom), top == bottom, (top < bottom) & (bottom <= 0)],
-        [1, 2, 3, 4],
-    )
-    why = np.array(["", "no profile id", "no depth", "no thickness", "above the surface"], object)
-    rows = np.flatnonzero(skipped == 0)
-    rows = rows[np.lexsort((top[rows], of_row[rows]))]
-    profile, top, bottom = of_row[rows], top[rows], bottom[rows]
-    if not (top < bottom).any():
+def sort_into_profiles(survey: HorizonTable, feedback: Feedback) -> Profiles:
+    """Depths count from the mineral surface; what lies above it is left out."""
+    table, source = survey.table, survey.source
+    of_row = key_codes(table, survey.keys)
+    size = int(of_row.max(initial=-1)) + 1
+    check_limit("samples", size, f"'{table.name}'")
+    top = survey.depths.top
+    bottom = close_last_horizons(of_row, top, survey.depths.bottom, feedback)
+    skipped = _why_skipped(of_row, top, bottom)
+
+    def ranges(rows: Array, upper: Array, lower: Array) -> tuple[Array, DepthRanges]:
+        rows = rows[np.lexsort((lower[rows], upper[rows], of_row[rows]))]
+        return rows, DepthRanges(size, of_row[rows], upper[rows].clip(0), lower[rows])
+
+    rows, of_rows = ranges(np.flatnonzero(skipped == 0), top.clip(0), bottom)
+    if 10 * len(rows) <= np.count_nonzero(top > bottom):
         raise ScorpanError(
-            f"'{table.name}' has no horizon with '{top_field}' above '{bottom_field}'; give depths "
-            "in cm, counted down from the surface."
+            f"'{table.name}' has no horizons with a profile, and a top above their bottom; check "
+            "the three fields, and give depths counted down from the surface."
         )
-    if np.quantile(bottom, 0.75) <= 3 and (bottom != bottom.round()).any():
-        raise ScorpanError(
-            f"{table.describe(bottom_field)} mostly holds depths under 3, which looks "
-            "like metres; give depths in cm."
-        )
-    overlapping = np.append(False, (profile[1:] == profile[:-1]) & (top[1:] < bottom[:-1] - 1e-6))
-    faults = np.full(len(ids), "", object)
-    id_field = table.field(profile_field)
-    return (
-        Profiles(table, id_field, of_row, why[skipped], faults, rows, profile, top.clip(0), bottom)
-        .with_fault(top > bottom, "a horizon's top is below its bottom")
-        .with_fault(overlapping, "horizons overlap")
-        .only(top < bottom)
+    if option("DEPTH_UNIT", source.depth_unit, DEPTH_UNITS) == "auto":
+        refuse_unlikely_unit(of_rows, table.describe(source.depth_fields[-1]))
+
+    repeats = of_rows.follows & (np.diff(of_rows.top + 1j * of_rows.bottom, prepend=0) == 0)
+    repeated = np.flatnonzero(repeats | np.roll(repeats, -1))
+    copies = np.zeros(len(rows), bool)
+    copies[repeated] = table.frame.iloc[rows[repeated]].duplicated()
+    horizon = np.full(len(table), -1)
+    horizon[rows[~copies]] = (np.cumsum(~repeats) - 1)[~copies]
+
+    uppermost_first = np.append(rows, np.flatnonzero(skipped > 0))
+    located_first = np.argsort(shapely.is_missing(table.geometry)[uppermost_first], kind="stable")
+    point_row = first_rows(of_row, size, uppermost_first[located_first])
+    faults = _check_keys(survey, rows[~copies], of_rows.take(~copies), point_row, feedback)
+    inverted = ranges(np.flatnonzero(_SKIPPED[skipped] == INVERTED), bottom, top)[1]
+    profiles = Profiles(
+        survey,
+        of_row,
+        _SKIPPED[skipped],
+        horizon,
+        of_rows.take(~repeats),
+        inverted,
+        faults,
+        point_row,
     )
+    _log(profiles, int(copies.sum()), int((repeats & ~copies).sum()), feedback)
+    return profiles
 
 
 def log_left_out(reasons: Array, noun: str, feedback: Feedback) -> None:
-    for reason, times in tally(reasons):
+    for reason, times in tally(reasons[reasons != ""]):
         feedback.warn(f"{count(times, noun)} left out: {reason}.")
 
 
-def _depths(table: Table, field: str, feedback: Feedback) -> Array:
-    if (unit := table.read_numbers(field).unit).lower() not in ("", "cm"):
-        raise ScorpanError(f"{table.describe(field)} is in {unit}; give depths in cm.")
-    return table.numbers(field, feedback)
+def _why_skipped(of_row: Array, top: Array, bottom: Array) -> Array:
+    """Each row's place in `_SKIPPED`."""
+    inverted = top > bottom
+    # Older surveys count litter upwards: 7 to 4, then 4 to 0.
+    on_litter = np.zeros(len(top), bool)
+    on_litter[inverted] = np.isin((of_row + 1j * bottom)[inverted], (of_row + 1j * top)[inverted])
+    has_topsoil = np.isin(of_row, of_row[(top == 0) & (bottom > 0)]) if inverted.any() else False
+    litter = (np.maximum(top, bottom) <= 0) | (inverted & has_topsoil & ((bottom <= 0) | on_litter))
+    cases = [of_row < 0, np.isnan(top + bottom), top == bottom, litter, inverted]
+    return np.select(cases, range(1, len(_SKIPPED)))
+
+
+def _check_keys(
+    survey: HorizonTable, rows: Array, ranges: DepthRanges, point_row: Array, feedback: Feedback
+) -> Array:
+    """Each profile's fault. Profiles that share a key must not pass for replicates."""
+    table, keys = survey.table, survey.keys
+    clashes = ranges.total(ranges.overlaps_previous()) > 0
+    far = ranges.total(metres_between(table, rows, point_row[ranges.profile]) > SITE_METRES) > 0
+    if len(mistyped := point_row[far & ~clashes]):
+        feedback.warn(
+            f"The rows of {count(len(mistyped), 'profile')} differ in their coordinates "
+            f"({key_text(table, keys, mistyped)}); those of the top horizon are used."
+        )
+    merged = clashes & far
+    suspects = merged if merged.any() else clashes
+    within = suspects[ranges.profile]
+    fields = _separating_fields(table.take(rows[within]), ranges.take(within))
+    named = [name for name in fields if _SURVEY_NAME.search(name)]
+    if fields:
+        field = (named or fields)[0]
+        problem = (
+            f"In {count(int(suspects.sum()), 'profile')} of '{table.name}', rows of the same "
+            f"depths differ in '{field}'"
+        )
+        advice = f"set PROFILE_FIELD to '{','.join([field, *keys])}'"
+        if 10 * (suspects if named else merged).sum() > len(suspects):
+            raise ScorpanError(f"{problem}, so that they are different profiles; {advice}.")
+        feedback.warn(f"{problem}; if they are different profiles, {advice}.")
+    return np.array(["", "profiles at different places share its key"], object)[merged.astype(int)]
+
+
+def _separating_fields(table: Table, ranges: DepthRanges) -> list[str]:
+    """The fields whose values split these clashing rows into profiles from the surface down."""
+    if not len(ranges):
+        return []
+    clashes, surface = ranges.overlaps_previous().sum(), ranges.top[~ranges.follows]
+    surface = surface[np.cumsum(~ranges.follows) - 1]
+    fields = []
+    for name, column in table.frame.items():
+        values, levels = pd.factorize(column)
+        # Measurements and the samples' own numbers tell any rows apart.
+        if (values < 0).any() or len(levels) == len(column) > 2 or _has_decimals(column):
+            continue
+        order = np.lexsort((values, ranges.profile))
+        parts = ranges.take(order)
+        parts = replace(parts, profile=pd.factorize((ranges.profile + 1j * values)[order])[0])
+        from_surface = (parts.top == surface[order])[~parts.follows].mean()
+        if 10 * parts.overlaps_previous().sum() <= clashes and from_surface >= 0.9:
+            fields.append(name)
+    return fields
+
+
+def _has_decimals(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column % 1 != 0).any())
+
+
+def _log(profiles: Profiles, copies: int, replicates: int, feedback: Feedback) -> None:
+    table = profiles.table
+    if copies:
+        feedback.info(f"'{table.name}': {count(copies, 'copy', 'copies')} of a row counted once.")
+    if replicates:
+        feedback.info(f"'{table.name}': {count(replicates, 'replicate')} of a horizon averaged.")
+    log_left_out(profiles.skipped, "row", feedback)
+    unplaced = profiles.survey.unplaced[profiles.point_row]
+    for reason, times in tally(unplaced[unplaced != ""]):
+        keys = key_text(table, profiles.survey.keys, profiles.point_row[unplaced == reason])
+        feedback.warn(f"{count(times, 'profile')} without a point, as {reason}: {keys}.")

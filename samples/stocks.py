@@ -1,6 +1,5 @@
 """Organic carbon stocks of profiles, down to a fixed depth."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,175 +10,176 @@ from ..core.feedback import Feedback
 from ..core.text import count, number
 from ..tables.table import Table
 from .density import estimate_density
-from .profiles import LEAST_COVER, Profiles
+from .profiles import INVERTED, LEAST_COVER, OVERLAP, TOO_LITTLE_COVER, Profiles, log_left_out
+from .ranges import DepthRanges
+from .stock_fields import DENSITIES, StockFields, bedrock_depths, read_measurements
+from .stock_notes import NOTE_FIELD, stock_notes
 
-# From the lightest peat to solid quartz, in g/cm³.
-_DENSITIES = (0.01, 2.65)
-# Carbon (%) times density (g/cm³). Organic soils are light, so that even peat stays below this.
-_DENSEST_CARBON = 20.0
-_YES = {"1", "true", "t", "yes", "y", "x"}
-_NO = {"0", "false", "f", "no", "n"}
-# As cells and field names spell them. The first match wins.
-_WRITTEN_UNITS = {
-    "mg/kg": r"mg[\s/_]?kg|ppm",
-    "g/kg": r"(?<![a-z])g[\s/_]?kg|mg[\s/_]g\b|‰",
-    "%": r"%|g[\s/_]?100\s?g|(?<![a-z])(pct|percent)",
-}
-
-
-@dataclass(frozen=True)
-class StockFields:
-    carbon: str
-    carbon_unit: str
-    density: str | None = None
-    coarse: str | None = None
-    bedrock: str | None = None
+SHORT = "ends above the stock's depth, not on bedrock"
+# The share of the stock's depth that a profile must reach.
+_LEAST_REACH = 0.95 - 1e-9
+# With a larger share of short profiles, how they are read moves the mean by several percent.
+_MOST_SHORT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Stocks:
-    """An entry per profile. One with a fault is left out; one with `why_empty` has no stock."""
+    """`t_ha`, its standard error from estimated densities, `reasons` and `limit` are per profile.
+
+    A profile with a reason has no stock. `limit` is the stock's depth, or that of bedrock above it.
+    The `layers` with carbon run on below it. Each has its `carbon` in %, the `fine_earth` in g per
+    cm³ of soil (NaN if unknown), and the `thickness` that it stands for in the stock.
+    """
 
     t_ha: Array
     error_t_ha: Array
-    density_estimated: Array
-    faults: Array
-    why_empty: Array
+    reasons: Array
+    limit: Array
+    layers: DepthRanges
+    carbon: Array
+    fine_earth: Array
+    thickness: Array
+    estimated: Array
+    density_method: str
 
 
 def carbon_stocks(
-    profiles: Profiles, fields: StockFields, depth: float, estimate: str, feedback: Feedback
+    profiles: Profiles,
+    fields: StockFields,
+    depth: float,
+    estimate: str,
+    short_profiles: str,
+    feedback: Feedback,
 ) -> Stocks:
-    carbon, density, coarse = _measurements(profiles, fields, feedback)
-    limit = np.fmin(depth, _bedrock_depths(profiles, fields.bedrock, carbon, feedback))
-    counted = np.isfinite(carbon) & (profiles.overlap(0, limit[profiles.profile]) > 0)
-    why_empty = _why_empty(profiles.only(np.isfinite(carbon)), limit)
+    per_row = read_measurements(profiles.table, fields, feedback)
+    carbon = profiles.horizon_means(per_row[0])
+    layers, horizon, contradicted = profiles.measured(carbon)
+    bedrock = bedrock_depths(profiles, fields.bedrock, carbon, feedback)
+    end = np.maximum(profiles.horizons.deepest(), profiles.inverted.deepest())
+    # Short profiles are first read as ending on rock, which gives the mean under both readings.
+    short = np.isnan(bedrock) & (end < (1 if short_profiles == "rock" else _LEAST_REACH) * depth)
+    limit = np.fmin(np.where(short, end, depth), bedrock)
+    counted = layers.within(0, limit) > 0
+
+    reasons = with_reason(profiles.faults, contradicted.cover(0, limit) > 0, OVERLAP)
+    reasons = with_reason(reasons, layers.total(layers.bottom) == 0, "no carbon value")
+    reasons = _with_shortfalls(reasons, profiles, layers, end, limit)
+    plausible = []
     for values, low, high, fault in (
-        (carbon, 0, 100, "carbon is not between 0 and 100 %"),
-        (density, *_DENSITIES, "density is not between 0.01 and 2.65 g/cm³"),
-        (coarse, 0, 100, "coarse fragments are not between 0 and 100 %"),
+        (per_row[0], 0, 100, "carbon is not between 0 and 100 %"),
+        (per_row[1], *DENSITIES, "density is not between 0.01 and 2.65 g/cm³"),
+        (np.nan_to_num(per_row[2]), 0, 100, "coarse fragments are not between 0 and 100 %"),
     ):
-        implausible = (values < low) | (values > high)
-        profiles = profiles.with_fault(counted & implausible, fault)
-        values[implausible] = np.nan
+        # A mean of replicates would hide a wrong one.
+        wrong = profiles.horizon_means(1.0 * ((values < low) | (values > high)))[horizon] > 0
+        reasons = with_reason(reasons, layers.total(counted & wrong) > 0, fault)
+        plausible.append(np.where(wrong, np.nan, 1.0))
+    carbon, density, coarse = (profiles.horizon_means(values)[horizon] for values in per_row)
+    carbon, density = carbon * plausible[0], density * plausible[1]
 
-    estimated, error, fault = np.isnan(density), 0.0, "no density"
-    if estimate != "reject" and (counted & estimated).any():
-        guess, error = estimate_density(estimate, carbon[counted], density[counted], feedback)
-        density[counted] = np.where(estimated[counted], guess, density[counted])
+    estimated, error, method, fault = counted & np.isnan(density), 0.0, "", "no density"
+    if estimate != "reject" and estimated.any():
+        guess, error, method = estimate_density(
+            estimate, carbon[counted], density[counted], feedback
+        )
+        density[estimated] = guess[estimated[counted]]
         fault = "no density, and too much carbon for the chosen estimate"
-    profiles = profiles.with_fault(counted & np.isnan(density), fault)
+    reasons = with_reason(reasons, layers.total(counted & np.isnan(density)) > 0, fault)
 
+    fine_earth = density * (1 - np.nan_to_num(coarse) / 100) * plausible[2]
+    thickness = np.zeros(len(layers))
+    thickness[counted] = _thickness_with_gaps(layers.take(counted), limit)
     # 1 % of 1 g/cm³ over 1 cm is 1 t/ha.
-    per_cm = (carbon * density * (1 - coarse / 100))[counted]
-    profiles, estimated = profiles.only(counted), estimated[counted]
-    stock = per_cm * _thickness_with_gaps(profiles, limit)
-    whole = np.where(why_empty == "", 1.0, np.nan)
+    stock = np.where(counted, carbon * fine_earth * thickness, 0)
+    t_ha = layers.total(stock)
+    if short_profiles == "unset" and not fields.bedrock:
+        _refuse_many_short(t_ha[reasons == ""], short[reasons == ""], depth)
+    if short_profiles != "rock":
+        reasons = with_reason(reasons, short, SHORT)
+    whole = np.where(reasons == "", 1.0, np.nan)
     return Stocks(
-        whole * profiles.total(stock),
-        whole * profiles.total(stock * estimated) * error,
-        profiles.total(estimated) > 0,
-        profiles.faults,
-        why_empty,
+        whole * t_ha,
+        whole * layers.total(stock * estimated) * error,
+        reasons,
+        limit,
+        layers,
+        carbon,
+        fine_earth,
+        thickness,
+        (layers.total(estimated) > 0) & (reasons == ""),
+        method,
     )
 
 
-def _thickness_with_gaps(profiles: Profiles, limit: Array) -> Array:
-    """Each horizon also stands for half of a gap beside it, and the first for all above it."""
-    top, bottom = profiles.top, profiles.bottom
-    follows = np.diff(profiles.profile, prepend=-1) == 0
-    upper = np.where(follows, (top + np.roll(bottom, 1)) / 2, 0)
-    lower = np.where(np.roll(follows, -1), np.roll(upper, -1), limit[profiles.profile])
-    return lower - upper
+def check_depth(depth: float) -> None:
+    if not 0 < depth < np.inf:
+        raise ScorpanError(f"DEPTH cannot be {depth:g}; give a depth in cm, like 30.")
 
 
-def _why_empty(profiles: Profiles, limit: Array) -> Array:
-    covered = profiles.total(profiles.overlap(0, limit[profiles.profile]))
-    reached = profiles.total(profiles.bottom >= limit[profiles.profile] - 1e-6) > 0
-    return np.select(
-        [profiles.total(profiles.bottom) == 0, ~reached, covered < LEAST_COVER * limit],
-        [
-            "no carbon value",
-            "ends above the stock's depth, not on bedrock",
-            "less than 80 % covered by horizons",
-        ],
-        "",
-    ).astype(object)
-
-
-def _measurements(
-    profiles: Profiles, fields: StockFields, feedback: Feedback
-) -> tuple[Array, Array, Array]:
-    """Carbon in %, density, and coarse fragments, per horizon. A wrong unit is refused."""
-    table = profiles.table
-
-    def read(field: str | None, absent: float) -> Array:
-        values = table.numbers(field, feedback) if field else np.full(len(table), absent)
-        return values[profiles.rows]
-
-    carbon = read(fields.carbon, np.nan) / (10 if fields.carbon_unit == "g/kg" else 1)
-    density, coarse = read(fields.density, np.nan), read(fields.coarse, 0.0)
-    if fields.density and _median(density) > _DENSITIES[1]:
-        raise ScorpanError(
-            f"{table.describe(fields.density)} holds densities such as {number(_median(density))}, "
-            "which no soil has; give them in g/cm³ (kg/m³ divided by 1,000)."
+def stock_points(
+    profiles: Profiles, stocks: Stocks, fields: StockFields, depth: float, feedback: Feedback
+) -> Table:
+    """A point per profile. One without a stock stays, so that a map's report can show it."""
+    log_left_out(stocks.reasons, "profile", feedback)
+    if len(found := stocks.t_ha[stocks.reasons == ""]):
+        feedback.info(
+            f"Stock of 0–{depth:g} cm for {count(len(found), 'profile')}: median "
+            f"{number(np.median(found))} t/ha, {number(found.min())} to {number(found.max())}."
         )
-    _check_carbon_unit(table, fields, carbon, density, feedback)
-    if blank := int((np.isnan(coarse) & np.isfinite(carbon)).sum()):
-        feedback.warn(f"'{fields.coarse}' is empty for {count(blank, 'horizon')}, taken as 0 %.")
-    coarse = np.nan_to_num(coarse)
-    if 0 < coarse.max() < 1:
-        raise ScorpanError(
-            f"{table.describe(fields.coarse or '')} never reaches 1, which looks like fractions; "
-            "give coarse fragments in % by volume."
-        )
-    return carbon, density, coarse
+    remarks = {
+        "density measured": ~stocks.estimated,
+        f"density estimated after {stocks.density_method}": stocks.estimated,
+        f"coarse fragments {'' if fields.coarse else 'not '}subtracted": np.True_,
+        "ends on bedrock": stocks.limit < depth,
+    }
+    what = f"Organic carbon in 0-{depth:g} cm"
+    columns = {
+        "stock_t_ha": stocks.t_ha,
+        "stock_error_t_ha": stocks.error_t_ha,
+        "density_estimated": stocks.estimated.astype(np.int32),
+        "reason": profiles.or_unplaced(stocks.reasons),
+        NOTE_FIELD: stock_notes(what, stocks.t_ha, stocks.error_t_ha, remarks),
+    }
+    return profiles.sites(fields.of_horizons, columns)
 
 
-def _check_carbon_unit(
-    table: Table, fields: StockFields, carbon: Array, density: Array, feedback: Feedback
-) -> None:
-    where, unit = table.describe(fields.carbon), fields.carbon_unit
-    for text in (table.read_numbers(fields.carbon).unit, fields.carbon):
-        found = (
-            name for name, spelling in _WRITTEN_UNITS.items() if re.search(spelling, text, re.I)
-        )
-        if (written := next(found, unit)) != unit:
-            raise ScorpanError(
-                f"{where} is written in {written}, not in {unit}; set CARBON_UNIT or convert it."
-            )
-    typical = _median(carbon)
-    if np.isnan(typical):
-        raise ScorpanError(f"{where} is empty; choose the field with organic carbon.")
-    doubt = f"{where}, taken as {unit}, gives a typical carbon content of {number(typical)} %"
-    if typical > 100 or _median(carbon * density) > _DENSEST_CARBON:
-        raise ScorpanError(f"{doubt}, more than such soil can hold; check CARBON_UNIT.")
-    if typical > 6 if unit == "%" else typical < 0.15:
-        feedback.warn(f"{doubt}, which is unusual for mineral soil; check CARBON_UNIT.")
+def with_reason(reasons: Array, profiles: Array, reason: str) -> Array:
+    """Give these profiles the reason, unless they have one."""
+    reasons = reasons.copy()
+    hit = np.flatnonzero(profiles)
+    reasons[hit[reasons[hit] == ""]] = reason
+    return reasons
 
 
-def _median(values: Array) -> float:
-    known = values[np.isfinite(values)]
-    return float(np.median(known)) if len(known) else np.nan
-
-
-def _bedrock_depths(
-    profiles: Profiles, field: str | None, carbon: Array, feedback: Feedback
+def _with_shortfalls(
+    reasons: Array, profiles: Profiles, layers: DepthRanges, end: Array, limit: Array
 ) -> Array:
-    """Per profile, NaN for none. The field is a depth, or a yes for a profile that ends on rock."""
-    depths = np.full(len(profiles) + 1, np.nan)  # The last is for rows of no profile.
-    if not field:
-        return depths[:-1]
-    codes, labels = profiles.table.classes(field)
-    if not {label.lower() for label in labels} <= _YES | _NO:
-        np.fmin.at(depths, profiles.of_row, profiles.table.numbers(field, feedback))
-        # A zero stands for "not reached" as often as for bare rock, which has no horizons.
-        return np.where(depths > 0, depths, np.nan)[:-1]
-    marked = np.array([*(label.lower() in _YES for label in labels), False])[codes]
-    on_rock = np.isin(np.arange(len(profiles)), profiles.of_row[marked])
-    # A last horizon that alone is marked, and has no carbon, is the rock itself.
-    alone = np.bincount(profiles.of_row[marked] + 1, minlength=len(profiles) + 1)[1:] == 1
-    rock = marked[profiles.rows] & np.isnan(carbon) & alone[profiles.profile]
-    rock &= (np.diff(profiles.profile, append=-1) != 0) & (profiles.top > 0)
-    np.fmax.at(depths, profiles.profile, np.where(rock, profiles.top, profiles.bottom))
-    return np.where(on_rock, depths[:-1], np.nan)
+    """Add why the layers with carbon do not stand for the soil down to the limit."""
+    stops = layers.deepest() < _LEAST_REACH * limit
+    hollow = layers.cover(0, limit) < LEAST_COVER * limit
+    for lacking, reason in (
+        ((stops | hollow) & (profiles.inverted.cover(0, limit) > 0), INVERTED),
+        (end < _LEAST_REACH * limit, SHORT),
+        (stops, "carbon is not measured down to the stock's depth"),
+        (hollow, TOO_LITTLE_COVER),
+    ):
+        reasons = with_reason(reasons, lacking, reason)
+    return reasons
+
+
+def _thickness_with_gaps(layers: DepthRanges, limit: Array) -> Array:
+    """Each layer also stands for half of a gap beside it, and the outer ones reach the ends."""
+    follows = layers.follows
+    upper = np.where(follows, (layers.top + np.roll(layers.bottom, 1)) / 2, 0)
+    return np.where(np.roll(follows, -1), np.roll(upper, -1), limit[layers.profile]) - upper
+
+
+def _refuse_many_short(t_ha: Array, short: Array, depth: float) -> None:
+    if short.sum() <= _MOST_SHORT * len(short):
+        return
+    dropped = "none" if short.all() else f"{t_ha[~short].mean():.1f} t/ha"
+    raise ScorpanError(
+        f"{short.sum():,} of {count(len(short), 'profile')} end above {depth:g} cm, so the mean "
+        f"stock is {dropped} if they are dropped and {t_ha.mean():.1f} t/ha if they end on rock; "
+        "set SHORT_PROFILES to drop or rock, or give BEDROCK_FIELD or a smaller DEPTH."
+    )

@@ -9,6 +9,8 @@ from support.sheets import csv_file, frame_of
 
 from scorpan.core.errors import ScorpanError
 from scorpan.jobs.harmonizedepths import harmonizedepths
+from scorpan.samples.ranges import DepthRanges
+from scorpan.samples.reasons import cause_for, reasons_text
 from scorpan.samples.spline import spline_means
 
 FIELDS = {"profile_field": "id", "top_field": "top", "bottom_field": "bottom"}
@@ -85,7 +87,7 @@ def test_untidy_profiles(tmp_path, method):
         """tidy,0,10,4 tidy,10,30,1  mixed,10,30,1 one,0,25,7 mixed,0,10,4
         litter,-5,0,45 litter,0,10,4 litter,10,30,1  gap,0,12,2 gap,15,30,2
         wide,0,10,2 wide,20,30,2  blank,0,10,NA blank,10,30,3
-        overlap,0,20,1 overlap,15,30,1  upside,0,10,1 upside,30,10,1  ,0,30,1 tidy,30,,1""",
+        overlap,0,20,1 overlap,15,30,1  upside,0,10,1 upside,30,10,1  ,0,30,1 tidy,,60,1""",
         depths="0,30,60",
         method=method,
     )
@@ -93,16 +95,16 @@ def test_untidy_profiles(tmp_path, method):
     assert top["tidy"] == top["mixed"] == top["litter"] == pytest.approx(2, abs=0.03)
     assert top[["one", "gap"]].tolist() == pytest.approx([7, 2])
     assert top[["wide", "blank"]].isna().all()
+    assert top[["overlap", "upside"]].isna().all()
     assert found["v_30_60"].isna().all()
-    assert found.loc["one", "reason"] == "less than 80 % covered by horizons: v_30_60"
-    assert not {"overlap", "upside"} & set(found.index)
-    short = "less than 80 % covered by horizons: v_0_30, v_30_60"
+    short = "less than 80 % covered by horizons: "
+    assert found.loc["one", "reason"] == short + "v_30_60"
     assert dict(rejected.fillna("")[["id", "reason"]].to_numpy()) == {
         "litter": "above the surface",
-        "wide": short,
-        "blank": short,
-        "overlap": "horizons overlap",
-        "upside": "a horizon's top is below its bottom",
+        "wide": short + "v_0_30, v_30_60",
+        "blank": short + "v_0_30, v_30_60",
+        "overlap": f"horizons overlap: v_0_30; {short}v_30_60",
+        "upside": f"a horizon's top is below its bottom: v_0_30; {short}v_30_60",
         "": "no profile id",
         "tidy": "no depth",
     }
@@ -118,10 +120,114 @@ def test_weighted_means_and_the_fields_of_the_site(tmp_path):
     )
 
 
+def weighted(folder, rows, depths="0,30", **options):
+    found, _ = harmonize(folder, rows, method="weighted_mean", depths=depths, **options)
+    return found.filter(regex="^v_").apply(lambda row: row.fillna(-1).round(9).tolist(), axis=1)
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "options"),
+    [
+        ("top (in),bottom (in)", "0,5,4 5,12,1", {"depths": "0,25.4"}),
+        ("top_mm,bottom_mm", "0,150,4 150,300,1", {}),
+        ("Von [m],Bis", "0,0.15,4 0.15,0.3,1", {}),
+        ("top,bottom", "m,m,% 0,0.15,4 0.15,0.3,1", {}),
+        ("top,bottom", "0mm,150mm,4 150mm,300mm,1", {}),
+        ("top,bottom", "0,0.15,4 0.15,0.3,1", {"depth_unit": 2}),
+        ("top_cm,bottom_cm", "0,5,4 5,12,1", {"depth_unit": "inches", "depths": "0,25.4"}),
+        ("top,bottom", "0,10/20,4 10/20,30+,1", {}),
+        ("top,bottom", "0,15,4 15,,1", {}),
+        ("top,bottom", "0,15,4 15,>15,1", {}),
+        ("top,bottom", "0,15,4 15+,,1", {}),
+        ("top,bottom", "7,4,45 4,0,38 0,15,4 15,30,1", {}),
+        ("depth", "0-15,4 15-30,1", {}),
+        ("depth", "0–15cm,4 15–30cm,1", {}),
+        ("depth", "0cm-15cm,4 15to30,1", {}),
+        ("depth", "0|15,4 15|30,1", {}),
+        ("depth", "<15,4 >15,1", {}),
+        ("depth", "0-15,4 15+,1", {}),
+        ("depth", "0-15,4 15-,1", {}),
+        ("depth", "-4-0,40 +2-0,40 0-10/20,4 15-30+,1", {}),
+        ("depth (m)", '"0,00-0,15",4 0.15-.3,1', {}),
+        ("depth", "0-5in,4 5-12in,1", {"depths": "0,25.4"}),
+    ],
+)
+def test_depths_as_surveys_write_them(tmp_path, header, rows, options):
+    fields = dict(zip(("top_field", "bottom_field"), [*header.split(","), None], strict=False))
+    rows = " ".join(f"{'' if '%' in row else 'a'},{row}" for row in rows.split())
+    assert weighted(tmp_path, rows, header=f"id,{header},v", **fields | options)["a"] == [2.5]
+
+
+def test_an_open_end_does_not_go_on_for_ever(tmp_path):
+    found = weighted(tmp_path, "a,0,60,4 a,60,,1 b,0,10,4 b,10,,1 b,60,100,1", "0,60,100,200")
+    assert found.to_dict() == {"a": [4, 1, -1], "b": [-1, 1, -1]}
+
+
+def test_copies_count_once_and_replicates_are_averaged(tmp_path):
+    rows = """copied,0,30,1,1 copied,0,30,1,1 copied,0,30,4,2
+    thrice,0,30,1,1 thrice,0,30,1,2 thrice,0,30,4,3  blank,0,30,,1 blank,0,30,3,2"""
+    found = weighted(tmp_path, rows, header="id,top,bottom,v,run")
+    assert found.to_dict() == {"copied": [2.5], "thrice": [2], "blank": [3]}
+
+
+@pytest.mark.parametrize("method", ["spline", "weighted_mean"])
+def test_a_flaw_costs_only_the_depths_that_it_touches(tmp_path, method):
+    found, rejected = harmonize(
+        tmp_path,
+        """deep,0,50,2 deep,40,90,2  nested,0,90,2 nested,10,20,2  core,0,90,2 core,5,10,
+        slip,0,30,2 slip,30,6,9 slip,60,90,2  rounded,0,31,2 rounded,30,90,2""",
+        depths="0,30,60,90",
+        method=method,
+    )
+    assert found.filter(regex="^v_").fillna(0).round(9).T.to_dict("list") == {
+        "deep": [2, 0, 2],
+        "nested": [0, 2, 2],
+        "core": [2, 2, 2],
+        "slip": [2, 0, 2],
+        "rounded": [2, 2, 2],
+    }
+    assert found.loc["deep", "reason"] == "horizons overlap: v_30_60"
+    assert rejected["id"].tolist() == ["deep", "deep", "nested", "nested", "slip"]
+
+
+def test_a_negative_code_is_not_averaged_in(tmp_path):
+    rows = " ".join(f"p{n},0,27,{1.5 + n / 7} p{n},27,30,{-9 if n < 3 else 2}" for n in range(30))
+    assert weighted(tmp_path, rows)["p0"] == [1.5]
+
+
+def test_a_profile_named_only_in_its_first_row(tmp_path):
+    found = weighted(tmp_path, "a,0,10,4 ,10,20,1 ,20,30,1 b,0,30,3 ,0,30,9")
+    assert found.to_dict() == {"a": [2], "b": [3]}
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 20), st.integers(1, 9)), max_size=9))
+def test_disjoint_parts_are_those_counted_centimetre_by_centimetre(given_ranges):
+    profile, top, thickness = np.array(sorted(given_ranges), int).reshape(-1, 3).T
+    alone, owner, shared = DepthRanges(3, profile, 1.0 * top, 1.0 * top + thickness).disjoint()
+    for depth in range(30):
+        holds = (top <= depth) & (depth < top + thickness)
+        counts = np.bincount(profile, holds, 3)
+        assert (alone.cover(depth, depth + 1) == (counts == 1)).all()
+        assert (shared.cover(depth, depth + 1) == (counts > 1)).all()
+        assert holds[owner[alone.within(depth, depth + 1) > 0]].all()
+
+
+def test_a_fields_own_cause_is_found_in_the_reason():
+    text = reasons_text({"v_0_5": "", "v_0_50": "a", "clay, %_0_5": "b", "v_5_15": "a"})
+    assert [cause_for(text, name) for name in ("v_5_15", "clay, %_0_5", "renamed")] == [
+        *("a", "b", "a or b")
+    ]
+    assert cause_for("no density", "stock_t_ha") == "no density"
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
         ("a,0,0.1,1 a,0.1,0.3,1", {}, "looks like metres"),
+        ("a,0,100,1 a,100,300,1", {}, "looks like millimetres; set DEPTH_UNIT"),
+        ("a,0,10,1", {"bottom_field": None}, "holds no ranges"),
+        ("a,0-5,,1 a,15-May,,1", {"bottom_field": None}, "'15-May' in row 3.*into a date"),
+        ("a,0-5cm,,1 a,2-6in,,1", {"bottom_field": None}, "mixes cm and in"),
         ("a,0,-10,1 a,-10,-30,1", {}, "counted down from the surface"),
         ("a,0,10,1", {"depths": "0,30,10"}, "give rising depths"),
         ("a,0,10,1", {"depths": "0-30"}, "give rising depths"),
@@ -136,7 +242,7 @@ def test_refusals(tmp_path, rows, options, message):
 
 @pytest.mark.parametrize(
     ("survey", "field", "overlapping"),
-    [("edgeroi", "soc", set()), ("cookfarm", "ph", {"CAF177", "CAF316"})],
+    [("edgeroi", "soc", set()), ("cookfarm", "ph", {"CAF177"})],
 )
 def test_weighted_means_match_the_surveys_own(tmp_path, soil_data, survey, field, overlapping):
     harmonizedepths(
@@ -151,6 +257,6 @@ def test_weighted_means_match_the_surveys_own(tmp_path, soil_data, survey, field
     )
     ours = frame_of(tmp_path / "out.csv", "id")[f"{field}_0_30"]
     theirs = frame_of(soil_data / survey / "samples.csv", "id")[f"{field}_0_30"]
-    assert set(theirs.index) - set(ours.index) == overlapping
+    assert set(theirs.dropna().index) - set(ours.dropna().index) == overlapping
     theirs = theirs.drop(list(overlapping)).dropna()
     np.testing.assert_allclose(ours[theirs.index], theirs, atol=6e-4)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.files import recording
@@ -5,6 +7,10 @@ from support.sheets import csv_file, frame_of
 
 from scorpan.core.errors import ScorpanError
 from scorpan.jobs.carbonstock import carbonstock
+from scorpan.samples.stock_notes import StockMeaning, stock_meaning
+from scorpan.tables.read import read_table
+from scorpan.tables.table import Table
+from scorpan.tables.write import write_table
 
 SOUND = "p,0,30,1,1.2 q,0,30,1,1.2 r,0,30,1,1.2 s,0,30,1,1.2 "
 
@@ -14,7 +20,7 @@ def stocks(folder, rows, **options):
     fields = {"profile_field": "id", "top_field": "top", "bottom_field": "bottom"}
     fields |= {"carbon_field": "c", "carbon_unit": "%", "density_field": "bd"}
     output, rejected = folder / "out.gpkg", folder / "rejected.csv"
-    carbonstock(input=source, output=output, rejected=rejected, **fields | options)
+    carbonstock(output=output, rejected=rejected, **fields | {"input": source} | options)
     return frame_of(output, "id"), dict(frame_of(rejected)[["id", "reason"]].to_numpy())
 
 
@@ -31,17 +37,47 @@ def test_a_stock_is_never_short(tmp_path):
     found, rejected = stocks(
         tmp_path,
         """gap,0,10,3,1 gap,14,30,1,1  late,2,30,1,1  last,0,26,1,1 last,40,50,1,1
-        short,0,29,1,1  hollow,0,10,1,1 hollow,20,30,1,1  none,0,30,,1  light,0,30,1,""",
+        short,0,28,1,1  hollow,0,10,1,1 hollow,20,30,1,1  none,0,30,,1  light,0,30,1,
+        nearly,0,29,1,1  stops,0,22,1,1 stops,22,90,,1  deep,0,50,1,1 deep,40,90,1,1
+        twice,0,20,1,1 twice,15,40,1,1  slip,0,10,1,1 slip,40,10,1,1
+        again,0,30,0.5,0.8 again,0,30,1.5,1.2""",
+        short_profiles="drop",
     )
-    assert found["stock_t_ha"].dropna().to_dict() == {"gap": 30 + 8 + 16, "late": 30, "last": 30}
+    whole = dict.fromkeys(["late", "last", "nearly", "deep", "again"], 30)
+    assert found["stock_t_ha"].dropna().to_dict() == whole | {"gap": 30 + 8 + 16}
     assert rejected == {
         "short": "ends above the stock's depth, not on bedrock",
         "hollow": "less than 80 % covered by horizons",
         "none": "no carbon value",
         "light": "no density",
+        "stops": "carbon is not measured down to the stock's depth",
+        "twice": "horizons overlap",
+        "slip": "a horizon's top is below its bottom",
     }
-    assert found.loc["short", "reason"] == rejected["short"]
-    assert "light" not in found.index
+    assert found["reason"][found["stock_t_ha"].isna()].to_dict() == rejected
+
+
+def test_many_short_profiles_need_a_decision(tmp_path):
+    deep = " ".join(f"p{n},0,40,2,1" for n in range(9))
+    found, _ = stocks(tmp_path, f"{deep} a,0,10,2,1")
+    assert found["stock_t_ha"].mean() == 60
+    rows = f"{deep} a,0,10,2,1 b,0,20,2,1 c,0,15,2,1"
+    with pytest.raises(ScorpanError, match=r"3 of 12 .* 60.0 t/ha .* 52.5 t/ha .*SHORT_PROFILES"):
+        stocks(tmp_path, rows)
+    assert stocks(tmp_path, rows, short_profiles=1)[0]["stock_t_ha"].mean() == 60
+    assert stocks(tmp_path, rows, short_profiles=2)[0]["stock_t_ha"].mean() == 52.5
+
+
+def test_rock_is_not_assumed_against_the_table(tmp_path):
+    rows = "a,0,29,1,1, far,0,20,1,1,200 stops,0,20,1,1, stops,20,50,,1,"
+    found, _ = stocks(tmp_path, rows, short_profiles="rock", bedrock_field="extra")
+    assert found["stock_t_ha"].dropna().to_dict() == {"a": 29}
+
+
+def test_stated_units_are_converted(tmp_path):
+    text = "id,top (m),bottom (m),c,bd (kg/m3),rock\na,0,0.1,3,1000,0.25\na,0.1,0.3,2,1200,0.25"
+    found, _ = stocks(tmp_path, "", input=csv_file(tmp_path, text, "m.csv"), bedrock_field="rock")
+    assert found.loc["a", "stock_t_ha"] == pytest.approx(30 + 36)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +98,7 @@ def test_bedrock_ends_a_profile(tmp_path, rows):
 def test_an_implausible_value_costs_its_profile(tmp_path):
     rows = SOUND + "a,0,30,1,1300 b,0,30,120,1 c,0,30,-1,1 d,0,30,1,0 e,0,30,1,1,140"
     found, rejected = stocks(tmp_path, rows, coarse_field="extra", density_estimate="adams")
-    assert found.index.tolist() == list("pqrs")
+    assert found["stock_t_ha"].dropna().index.tolist() == list("pqrs")
     assert [reason.split()[0] for reason in rejected.values()] == [
         *("density", "carbon", "carbon", "density", "coarse")
     ]
@@ -99,13 +135,56 @@ def test_only_missing_densities_are_estimated_and_carry_an_error(tmp_path, funct
     assert found["density_estimated"].tolist() == [1, 0]
 
 
-def test_measured_densities_set_the_estimates_error(tmp_path):
-    rows = " ".join(f"p{n},0,30,4,{1.024 * 1.3}" for n in range(20)) + " a,0,30,4, peat,0,30,45,"
+def test_measured_densities_calibrate_the_estimate_and_set_its_error(tmp_path):
+    measured = 1.024 * 1.11 * np.tile([0.9, 1.1], 10)
+    rows = " ".join(f"p{n},0,30,4,{bd}" for n, bd in enumerate(measured))
     feedback, log = recording()
-    found, rejected = stocks(tmp_path, rows, density_estimate=1, feedback=feedback)
-    assert found.loc["a", "stock_error_t_ha"] == pytest.approx(0.3 * 120 * 1.024)
-    assert any("error 30% (from 20 horizons" in line for line in log)
+    found, rejected = stocks(
+        tmp_path, f"{rows} a,0,30,1, peat,0,30,45,", density_estimate=1, feedback=feedback
+    )
+    stock = 30 * 1.11 * (1.660 - 0.318)
+    assert found.loc["a", "stock_t_ha"] == pytest.approx(stock)
+    assert found.loc["a", "stock_error_t_ha"] == pytest.approx(0.1 * (21 / 19) ** 0.5 * stock)
+    assert any("factor of 1.11 on 20 measured horizons" in line for line in log)
     assert rejected == {"peat": "no density, and too much carbon for the chosen estimate"}
+
+
+@pytest.mark.filterwarnings("ignore:Normalized/laundered")
+@pytest.mark.parametrize("suffix", [".gpkg", ".csv", ".shp", ".xlsx"])
+def test_a_stocks_meaning_survives_formats_and_new_names(tmp_path, suffix):
+    stocks(
+        tmp_path,
+        "a,0,30,4,,7 b,0,30,1,1.2,9 c,0,10,2,1,2 d,0,30,,,4",
+        density_estimate=1,
+        short_profiles="rock",
+    )
+    table = read_table(tmp_path / "out.gpkg")
+    names = {"stock_t_ha": "carbon", "stock_error_t_ha": "sd", "stock_note": "remark"}
+    table = replace(table, frame=table.frame.rename(columns=names))
+    table = table.with_columns({"kg_m2": table.frame["carbon"] / 10})
+    write_table(tmp_path / f"renamed{suffix}", table)
+    table = read_table(tmp_path / f"renamed{suffix}")
+
+    meaning = stock_meaning(table, "carbon")
+    assert meaning.unit == "t/ha"
+    assert meaning.density_error_share == pytest.approx(0.15 * 122.88 / 178.88, 1e-3)
+    assert sorted(meaning.sentences) == [
+        "Coarse fragments not subtracted: all 3 profiles.",
+        "Density estimated after Manrique & Jones 1991: 1 of 3 profiles.",
+        "Density measured: 2 of 3 profiles.",
+        "Ends on bedrock: 1 of 3 profiles.",
+        "Organic carbon in 0-30 cm: all 3 profiles.",
+    ]
+    converted = stock_meaning(table, "kg_m2")
+    assert converted.unit == ""
+    assert converted.density_error_share == pytest.approx(meaning.density_error_share)
+    assert stock_meaning(table, "carbon", np.array([1, 2])).density_error_share == 0
+    assert {stock_meaning(table, name) for name in ("extra", "sd", "id")} == {StockMeaning()}
+
+
+def test_stocks_without_notes_are_known_by_their_names():
+    table = Table.from_rows([{"stock_t_ha": 40, "stock_erro": 6}, {"stock_t_ha": 20}])
+    assert stock_meaning(table, "stock_t_ha") == StockMeaning("t/ha", 0.1)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,153 @@
+"""Depths as surveys write them: in any unit, as `0-15` in one field, and open-ended as `60+`."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array
+from ..core.errors import ScorpanError
+from ..core.feedback import Feedback
+from ..core.options import option
+from ..core.text import count
+from ..tables.table import Table
+from ..tables.units import stated_unit
+from .options import DEPTH_UNITS, HorizonSource
+from .ranges import DepthRanges
+
+CENTIMETRES = {"cm": 1.0, "m": 100.0, "mm": 0.1, "dm": 10.0, "in": 2.54, "ft": 30.48}
+# More unreadable rows than this share are no slips, but a way of writing that must be mended.
+_MOST_UNREADABLE = 0.05
+
+_NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)"
+_UNIT = r"[^\W\d_]+\.?|\""
+_TO = r"[-|_/:~]|\.{2,3}|to|a|à|bis|tot"
+_MORE = r"[+>≥]=?"
+_CELL = re.compile(
+    rf"[(\[]?(?P<over>[>≥]=?|below|over)?(?P<first>{_NUMBER})(?:{_UNIT})??"
+    rf"(?:(?:{_TO})[>≥]?(?P<second>{_NUMBER})(?:/(?P<third>{_NUMBER}))?|(?P<open>-?{_MORE}|-\??))?"
+    rf"(?P<unit>{_UNIT})?(?P<more>\+)?[)\]]?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class RowDepths:
+    """Per table row in cm, NaN if unknown. `scale` is the centimetres in the table's unit."""
+
+    top: Array
+    bottom: Array
+    scale: float
+
+
+@dataclass(frozen=True, eq=False)
+class _DepthCells:
+    """`second` is NaN for a single number, and infinite for an open end."""
+
+    first: Array
+    second: Array
+    unit: str
+
+    @property
+    def are_ranges(self) -> bool:
+        return 2 * np.count_nonzero(~np.isnan(self.second)) > np.isfinite(self.first).sum()
+
+    @property
+    def boundary(self) -> Array:
+        """A wavy boundary such as `25/35` counts at its middle."""
+        return np.where(np.isfinite(self.second), (self.first + self.second) / 2, self.first)
+
+
+def read_depths(table: Table, source: HorizonSource, feedback: Feedback) -> RowDepths:
+    """An open-ended horizon has an infinite bottom; see `close_last_horizons`."""
+    given = option("DEPTH_UNIT", source.depth_unit, DEPTH_UNITS)
+    fields = list(dict.fromkeys(map(table.field, source.depth_fields)))
+    upper = lower = _read_cells(table, fields[0], feedback)
+    if upper.are_ranges:
+        top, bottom = upper.first, upper.second
+    elif len(fields) == 1:
+        raise ScorpanError(
+            f"{table.describe(fields[0])} holds no ranges such as 0-15; give BOTTOM_FIELD too."
+        )
+    else:
+        lower = _read_cells(table, fields[1], feedback)
+        top, bottom = upper.boundary, lower.boundary
+        is_open = np.isinf(lower.second) & (bottom == top) | np.isnan(bottom) & (top > 0)
+        bottom = np.where(is_open, np.inf, bottom)
+
+    units = [upper.unit or lower.unit or "cm", lower.unit or upper.unit or "cm"]
+    if given != "auto":
+        if (upper.unit or lower.unit) and units[0] != stated_unit(given):
+            feedback.warn(f"'{fields[0]}' says {units[0]}, but DEPTH_UNIT takes it as {given}.")
+        units = [stated_unit(given)] * 2
+    elif units[1] != "cm":
+        feedback.info(f"'{table.name}': depths are converted from {units[1]} to cm.")
+    scales = [CENTIMETRES[unit] for unit in units]
+    return RowDepths((top * scales[0]).round(6), (bottom * scales[1]).round(6), scales[1])
+
+
+def close_last_horizons(profile: Array, top: Array, bottom: Array, feedback: Feedback) -> Array:
+    """The bottoms, with one for each open-ended horizon that is its profile's last, else NaN."""
+    is_open = np.isinf(bottom)
+    if not is_open.any():
+        return bottom
+    reached = pd.Series(np.where(is_open, top, np.fmax(top, bottom))).groupby(profile)
+    last = is_open & (top >= reached.transform("max").to_numpy())
+    if last.any():
+        feedback.info(
+            f"{count(int(last.sum()), 'open-ended last horizon')} taken to be as thick as the "
+            "soil above, but 20 to 50 cm."
+        )
+    return np.select([last, is_open], [top + top.clip(20, 50), np.nan], bottom)
+
+
+def refuse_unlikely_unit(horizons: DepthRanges, where: str) -> None:
+    deepest = horizons.deepest()
+    first, typical = np.median(horizons.bottom[~horizons.follows]), np.median(deepest[deepest > 0])
+    if np.quantile(horizons.bottom, 0.75) <= 3 and (horizons.bottom % 1 != 0).any():
+        looks = "mostly holds depths under 3 cm, which looks like metres"
+    elif first >= 150 or (first >= 50 and typical >= 300):
+        looks = f"gives top horizons of {first:g} cm, which looks like millimetres"
+    else:
+        return
+    raise ScorpanError(f"{where} {looks}; set DEPTH_UNIT.")
+
+
+def _read_cells(table: Table, field: str, feedback: Feedback) -> _DepthCells:
+    column, numbers = table.column(field), table.read_numbers(field)
+    first, second = numbers.values.copy(), np.full(len(table), np.nan)
+    # To the reader of numbers, `<5` is half a detection limit.
+    first[numbers.below_limit], second[numbers.below_limit] = 0, 2 * first[numbers.below_limit]
+    rows = np.flatnonzero(numbers.unreadable)
+    index, texts = pd.factorize(column.iloc[rows].astype(str))
+    cells = [_read_cell(text) for text in texts]
+    first[rows], second[rows] = np.array([cell[:2] for cell in cells]).reshape(-1, 2)[index].T
+    wrong = rows[np.isnan(first[rows])]
+    if len(wrong):
+        problem = (
+            f"{table.describe(field)} holds '{column.iloc[wrong[0]]}' in row "
+            f"{column.index[wrong[0]]}, which is no depth"
+        )
+        if len(wrong) > _MOST_UNREADABLE * len(table):
+            raise ScorpanError(f"{problem}; correct it (a spreadsheet turns 5-15 into a date).")
+        feedback.warn(f"{problem}.")
+    units = {table.unit(field), *(unit for _, _, unit in cells)} & CENTIMETRES.keys()
+    if len(units) > 1:
+        raise ScorpanError(
+            f"{table.describe(field)} mixes {' and '.join(sorted(units))}; convert it to one unit."
+        )
+    return _DepthCells(first, second, units.pop() if units else "")
+
+
+def _read_cell(text: str) -> tuple[float, float, str]:
+    found = _CELL.fullmatch(re.sub("[–—−‐‑]", "-", "".join(text.split())))
+    unit = stated_unit(found["unit"] or "") if found else ""
+    if not found or (found["unit"] and unit not in CENTIMETRES):
+        return np.nan, np.nan, ""
+    first, second, third = (
+        float((found[part] or "nan").replace(",", ".")) for part in ("first", "second", "third")
+    )
+    if np.isnan(second) and (found["over"] or found["open"] or found["more"]):
+        return first, np.inf, unit
+    return first, second if np.isnan(third) else (second + third) / 2, unit
