@@ -1,0 +1,40 @@
+"""The `textureclass` tool."""
+
+from pathlib import Path
+
+from ..core.feedback import LOGGED, Feedback
+from ..core.options import option
+from ..core.staging import PathLike, Staging
+from ..rasters.source import RasterLike, as_source
+from ..samples.options import SHARE_UNITS
+from ..samples.triangles import TRIANGLES
+
+
+def textureclass(
+    *,
+    sand: RasterLike,
+    clay: RasterLike,
+    output: PathLike,
+    system: str | int = "usda",
+    unit: str | int = "%",
+    threads: int = 0,
+    feedback: Feedback = LOGGED,
+) -> dict[str, Path]:
+    """Write a band of labelled texture classes for each band of `sand` and `clay`.
+
+    `system` is `usda`, `hypres` or `ka5`, and `unit` is `%` or `g/kg`. Silt is the rest.
+    """
+    from ..core.run import Run
+    from ..mapping.texture import refuse_swapped, write_texture_classes
+    from ..rasters.stack import open_stack
+
+    triangle = TRIANGLES[option("SYSTEM", system, list(TRIANGLES))]
+    unit, run = option("UNIT", unit, SHARE_UNITS), Run(threads=threads, feedback=feedback)
+    refuse_swapped(as_source(sand).name, as_source(clay).name)
+    with (
+        Staging(inputs=[sand, clay], rasters=[output]) as staging,
+        open_stack(sand, as_covariates=False, feedback=feedback) as sands,
+        open_stack(clay, as_covariates=False, grid=sands.grid, feedback=feedback) as clays,
+    ):
+        write_texture_classes(sands, clays, triangle, unit, staging[output], run)
+    return staging.written(output=output)
