@@ -1,0 +1,83 @@
+"""The `stockchange` tool."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..core.errors import ScorpanError
+from ..core.feedback import LOGGED, Feedback
+from ..core.options import option
+from ..core.staging import PathLike, Staging
+from ..samples.options import DENSITY_ESTIMATES, SHARE_UNITS, SHORT_PROFILES, HorizonSource
+from ..tables.source import VectorLike
+
+
+def stockchange(
+    *,
+    input: VectorLike,
+    profile_field: str | Iterable[str],
+    top_field: str,
+    survey_field: str,
+    carbon_field: str,
+    carbon_unit: str | int,
+    output: PathLike,
+    bottom_field: str | None = None,
+    sites: VectorLike | None = None,
+    depth_unit: str | int = "auto",
+    crs: str | None = None,
+    before: str | int | None = None,
+    after: str | int | None = None,
+    density_field: str | None = None,
+    density_estimate: str | int = "reject",
+    coarse_field: str | None = None,
+    bedrock_field: str | None = None,
+    short_profiles: str | int = "unset",
+    depth: float = 30,
+    metrics: PathLike | None = None,
+    report: PathLike | None = None,
+    rejected: PathLike | None = None,
+    feedback: Feedback = LOGGED,
+) -> dict[str, Path]:
+    """Compare two surveys' organic carbon stocks, on equivalent soil mass and at `depth` cm.
+
+    The inputs are those of `carbonstock`, with measured densities. `before` and `after` are values
+    of `survey_field`, by default its first and last. Sites with one key in both are paired.
+    """
+    from ..reports.page import write_report
+    from ..reports.stock_change import change_sections
+    from ..samples.revisits import read_revisit
+    from ..samples.stock_change import stock_change
+    from ..samples.stock_fields import StockFields
+    from ..samples.stocks import carbon_stocks, check_depth
+    from ..samples.survey import read_survey
+    from ..tables.write import check_formats, write_table
+
+    source = HorizonSource(input, profile_field, top_field, bottom_field, sites, depth_unit, crs)
+    unit = option("CARBON_UNIT", carbon_unit, SHARE_UNITS)
+    short = option("SHORT_PROFILES", short_profiles, SHORT_PROFILES)
+    fields = StockFields(carbon_field, unit, density_field, coarse_field, bedrock_field)
+    check_depth(depth)
+    if (
+        not density_field
+        or option("DENSITY_ESTIMATE", density_estimate, DENSITY_ESTIMATES) != "reject"
+    ):
+        raise ScorpanError(
+            "A change needs measured densities, as estimated ones cannot show compaction; give "
+            "DENSITY_FIELD and no DENSITY_ESTIMATE."
+        )
+    check_formats(output, metrics, rejected)
+    with Staging([output, metrics, report, rejected], inputs=[input, sites]) as staging:
+        survey = read_survey(source, [carbon_field], feedback, survey_field)
+        revisit = read_revisit(survey, survey_field, before, after, feedback)
+        feedback.progress(0.4)
+        stocks = carbon_stocks(revisit.profiles, fields, depth, "reject", short, feedback)
+        change = stock_change(revisit, stocks, fields, depth, feedback)
+        write_table(staging[output], change.points, feedback)
+        if metrics:
+            write_table(staging[metrics], change.metrics)
+        if report:
+            title = "Change in carbon stock, {} to {}".format(*revisit.names)
+            write_report(staging[report], title, change_sections(change))
+        if rejected:
+            write_table(staging[rejected], revisit.profiles.left_out(change.reasons), feedback)
+        feedback.progress(1.0)
+    return staging.written(output=output, metrics=metrics, report=report, rejected=rejected)
