@@ -141,13 +141,15 @@ def _hemisphere_field(table: Table, fields: list[str], axis: int) -> str | None:
     names = list(table.frame.columns)
     after = names.index(fields[-1]) + 1
     for at, other in enumerate(names):
+        if other in fields:
+            continue
         name = parse_name(other)
         bare = [word for word in words(other) if not word.isdigit()]
         if (
             (name and name.in_degrees and name.axis == axis)
             or any(map(_HEMISPHERE_NAME.fullmatch, [*bare, "".join(bare)]))
             or (at == after and (bare in (["dir"], ["direction"], ["h"]) or _UNNAMED.match(other)))
-        ) and not pd.api.types.is_numeric_dtype(table.frame[other]):
+        ) and not table.holds_numbers(other):
             letters = _letters(table.frame[other])
             known = np.isin(letters, list(HEMISPHERES[axis]))
             if 2 * known.sum() > (letters != "").sum():

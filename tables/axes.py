@@ -10,7 +10,7 @@ from .labels import words
 
 # Words for x and for y, without accents. The weak ones also name other things: N is nitrogen.
 _DEGREES = (
-    "lon|long|lng|longitude?|longitudine|la?engengrad|langengrad|lengtegraad|boylam|bujur|долгота|"
+    "lon|long|lng|longitude?|longitudine|lae?ngengrad|lengtegraad|boylam|bujur|долгота|"
     "经度|経度|經度",
     "lat|latitude?|latitudine|breitengrad|breedtegraad|enlem|lintang|широта|纬度|緯度",
 )
@@ -29,13 +29,15 @@ _PLACE = (
 )
 _NOTATION = r"dd|dms|ddm|dec|decimal(?:es?)?|dezimal|deg|degrees|m|ft"
 _FILLERS = r"std|s|mm|ss|ns|ew|meters?|metres?|in|en|[0-9]+[ns]?"
-PARTS = {
+_PARTS = {
     "degrees": r"d|g|deg|degrees?|degres?|grad|grados?|graus?|gradi|°",
     "minutes": r"min|mins|minutes?|minuten?|minutos?|minuti|['′]",
     "seconds": r"sec|secs|seconds?|secondes?|sek|sekunden?|seg|segundos?|secondi|''|[\"″]",
 }
 _AROUND = f"{_PLACE}|{_NOTATION}|min|sec"
-_NO_COORDINATE = r"err|error|accuracy|precision|uncertainty|sd|offset|max|maximum|size|res"
+_NO_COORDINATE = (
+    r"err|error|accuracy|precision|uncertainty|sd|offset|max|maximum|size|id|key|code|date"
+)
 
 # The sign of a hemisphere, for x and for y. `O` is west or east, as the language has it.
 HEMISPHERES = (
@@ -58,7 +60,10 @@ class Axes(NamedTuple):
 
 
 class Name(NamedTuple):
-    """A field's name taken apart. `axis` is 0 for x; `others` are words that we do not know."""
+    """A field's name taken apart. `axis` is 0 for x; `others` are words that we do not know.
+
+    `last_word` is the last one beside the axis, such as the `m` of `lat_m`.
+    """
 
     axis: int
     in_degrees: bool
@@ -89,16 +94,10 @@ def find_pairs(names: Iterable[str]) -> list[Pair]:
         name = parse_name(field)
         if name and name.part in ("", "degrees"):
             groups[name.in_degrees, name.weak, name.others][name.axis].append(field)
-    for in_degrees, fields in ((key[0], axis) for key, both in groups.items() for axis in both):
-        # `lat_m` is in metres, but beside `lat_s` it holds minutes.
-        ends = {field: name.last_word for field in fields if (name := parse_name(field))}
-        if in_degrees and ("d" in ends.values() or {"m", "s"} <= set(ends.values())):
-            fields[:] = [field for field in fields if ends[field] not in ("m", "s")]
-        fields[:] = [field for field in fields if ends[field] not in ("ns", "ew")] or fields
     pairs = [
         Pair(Axes(x, y), bool(in_degrees), not weak and not others)
         for (in_degrees, weak, others), (xs, ys) in groups.items()
-        for x, y in _matched(xs, ys)
+        for x, y in _matched(_without_parts(xs), _without_parts(ys))
     ]
     return sorted(pairs, key=lambda pair: (not pair.plain, not pair.in_degrees))
 
@@ -108,7 +107,7 @@ def find_wkt(names: Iterable[str]) -> str | None:
 
 
 def part_named(word: str) -> str:
-    return next((part for part, pattern in PARTS.items() if re.fullmatch(pattern, word)), "")
+    return next((part for part, pattern in _PARTS.items() if re.fullmatch(pattern, word)), "")
 
 
 @lru_cache(4096)
@@ -135,9 +134,9 @@ def parse_name(field: str) -> Name | None:
     rest += re.findall("deg|min|sec|.+", match["before"]) + re.findall(".+", match["after"])
     in_degrees = patterns in (_DEGREES, _WEAK_DEGREES)
     hemispheres = "|".join([*HEMISPHERES[axis], "[xy]"])
-    known = f"(?:{_AROUND})+|{_FILLERS}|{PARTS['degrees']}|{hemispheres}"
+    known = f"(?:{_AROUND})+|{_FILLERS}|{_PARTS['degrees']}|{hemispheres}"
     parts = {part_named(word) for word in rest} - {""}
-    is_place = any(re.match(_PLACE, word) for word in rest)
+    is_place = any(re.fullmatch(f"({_PLACE})+", word) for word in rest)
     # A remark in brackets does not make another field: `Latitude (from the map)`.
     remarks = words(" ".join(re.findall(r"\(.*\)|\[.*\]", field)))
     others = [w for w in rest if not (re.fullmatch(known, w) or part_named(w) or w in remarks)]
@@ -152,6 +151,14 @@ def _with_affixes(pattern: str) -> re.Pattern[str]:
     around = "" if pattern in _WEAK_PLANE else f"(?:{_AROUND}|[0-9])*"
     after = f"{around}|d|s|ns|ew" if pattern in _DEGREES else around
     return re.compile(f"(?P<before>{around})(?:{pattern})(?P<after>{after})")
+
+
+def _without_parts(fields: list[str]) -> list[str]:
+    """`lat_m` is in metres, but beside `lat_d` or `lat_s` it holds minutes."""
+    ends = {field: name.last_word for field in fields if (name := parse_name(field))}
+    is_split = "d" in ends.values() or {"m", "s"} <= set(ends.values())
+    parts = ("ns", "ew", "m", "s") if is_split else ("ns", "ew")
+    return [field for field in fields if ends[field] not in parts] or fields
 
 
 def _matched(xs: list[str], ys: list[str]) -> list[tuple[str, str]]:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Classes(NamedTuple):
 
     codes: Array
     labels: tuple[str, ...]
-    merged: list[Counter[str]]
+    merged: list[dict[str, int]]
     case_matters: bool
 
 
@@ -38,12 +39,11 @@ def read_classes(column: pd.Series) -> Classes:
     """
     index, distinct = pd.factorize(column.to_numpy(object))
     texts = [label(value) for value in distinct]
-    rows: Counter[str] = Counter()
+    rows: dict[str, int] = {}
     for text, size in zip(texts, np.bincount(index[index >= 0]).tolist(), strict=True):
-        if not is_missing_label(text):
-            rows[text] += size
+        rows[text] = rows.get(text, 0) + size
     twins = defaultdict(list)
-    for text in rows:
+    for text in filterfalse(is_missing_label, rows):
         twins[folded(text).removesuffix(".")].append(text)
     coded = [key for key, group in twins.items() if len(group) > 1 and _are_codes(group)]
     case_matters = any(_several_are_common(twins[key], rows) for key in coded)
@@ -52,16 +52,17 @@ def read_classes(column: pd.Series) -> Classes:
             twins[f"{key} {text.removesuffix('.')}"].append(text)
 
     keys = sorted(twins)
-    as_numbers = pd.to_numeric(pd.Series(keys, dtype=object), errors="coerce")
-    if as_numbers.notna().all():
-        keys = [keys[position] for position in np.argsort(as_numbers.to_numpy(), kind="stable")]
+    if keys and not keys[-1][:1].isalpha():
+        numbers = pd.to_numeric(pd.Series(keys, dtype=object), errors="coerce")
+        if numbers.notna().all():
+            keys = [keys[at] for at in np.argsort(numbers.to_numpy(), kind="stable")]
     groups = [twins[key] for key in keys]
     several = [group for group in groups if len(group) > 1]
     for group in several:  # On a tie, `Gley` goes before `GLEY` and `gley`.
         group.sort(key=lambda text: (-rows[text], text.isupper(), text))
     number = {text: position for position, group in enumerate(groups) for text in group}
     codes = np.array([*(number.get(text, -1) for text in texts), -1], np.int64)
-    merged = [Counter({text: rows[text] for text in group}) for group in several]
+    merged = [{text: rows[text] for text in group} for group in several]
     return Classes(codes[index], tuple(group[0] for group in groups), merged, case_matters)
 
 
@@ -94,6 +95,6 @@ def _are_codes(spellings: list[str]) -> bool:
     return False
 
 
-def _several_are_common(spellings: list[str], rows: Counter[str]) -> bool:
+def _several_are_common(spellings: list[str], rows: dict[str, int]) -> bool:
     least = max(_COMMON_ROWS, _COMMON_SHARE * max(rows[text] for text in spellings))
     return len({text.removesuffix(".") for text in spellings if rows[text] >= least}) > 1

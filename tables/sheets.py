@@ -12,7 +12,7 @@ import pandas as pd
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.text import count
-from .axes import find_pairs
+from .axes import Axes, find_pairs
 from .labels import label
 from .numbers import decimal_marks, is_missing_number, is_no_value, is_number, looks_like_codes
 from .table import Table, free_name, has_fields
@@ -34,14 +34,22 @@ def find_header(cells: pd.DataFrame, name: str, known: Collection[str] = ()) -> 
     head = cells.head(HEAD_ROWS).dropna(how="all")
     if head.empty:
         raise ScorpanError(f"'{name}' is empty; choose a file with a header and rows.")
-    rows = {number: [label(cell) for cell in row.dropna()] for number, row in head.iterrows()}
-    widest = max(map(len, rows.values()))
+    filled = head.notna().to_numpy()
+    rows = {
+        number: [label(cell) for cell in row[kept]]
+        for number, row, kept in zip(head.index, head.to_numpy(object), filled, strict=True)
+    }
+    sizes = filled.sum(axis=1)
     # In a table of two or three fields, the header may have no name for R's row names.
-    full = [n for n, row in rows.items() if len(row) >= 0.7 * widest or _lacks_first(head.loc[n])]
+    lacks_first = filled[:, 1:].all(axis=1) & (filled.shape[1] > 2)
+    full = head.index[(sizes >= 0.7 * sizes.max()) | lacks_first].tolist()
     for number, row in rows.items():
-        located = any(pair.plain or number in full for pair in find_pairs(row))
+        pairs = [pair for pair in find_pairs(row) if pair.plain or number in full]
+        located = any(not _are_details(row, pair.axes) for pair in pairs)
         if located or (known and has_fields(row, known)):
             return number
+        if pairs:
+            continue
         if number in full and 2 * sum(map(is_number, row)) > len(row):
             break
     if 2 * sum(map(is_number, rows[full[0]])) > len(rows[full[0]]):
@@ -92,8 +100,9 @@ def text_columns(body: pd.DataFrame) -> list[int]:
     return [key for key, column in body.items() if _typed(column, commas).dtype == object]
 
 
-def _lacks_first(row: pd.Series) -> bool:
-    return len(row) > 2 and row.iloc[1:].notna().all()
+def _are_details(row: list[str], axes: Axes) -> bool:
+    """Such as a farm's `Latitude`, 50.5, `Longitude`, 9.1 above the table."""
+    return all(any(map(is_number, row[row.index(name) + 1 :][:1])) for name in axes)
 
 
 def _without_other_rows(
@@ -164,7 +173,7 @@ def _typed(column: pd.Series, decimal_commas: bool) -> pd.Series:
     if numbers.dtype.kind == "f":
         return column.astype(np.float64)
     # A latitude of -0° 30′ must keep its sign.
-    return column if (numbers == 0).any() and "-0" in set(distinct) else numbers
+    return column if (column[numbers == 0] == "-0").any() else numbers
 
 
 def _unshielded(cell: object) -> object:

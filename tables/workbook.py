@@ -18,7 +18,8 @@ from .source import VectorSource
 from .table import Table, has_fields
 
 _MOST_CELLS = 200_000_000
-_LAST_CELL = re.compile(r'dimension ref="[A-Z0-9]+:([A-Z]+)([0-9]+)"')
+_STATED_END = re.compile(rb'dimension ref="[A-Z0-9]+:([A-Z]+)([0-9]+)"')
+_FILLED = re.compile(rb'<c r="([A-Z]+)([0-9]+)"[^>/]*><[fvi]')
 # Formats 9 and 10 are the built-in percentages.
 _PERCENT_STYLE = re.compile(rb'numFmtId="(9|10)"|formatCode="[^"]*%')
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
@@ -95,14 +96,20 @@ def _refuse_far_cells(source: VectorSource) -> None:
             if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
                 continue
             with parts.open(name) as part:
-                end = _LAST_CELL.search(part.read(4096).decode("ascii", "ignore"))
-            letters, row = end.groups() if end else ("", 0)
-            column = sum((ord(letter) - 64) * 26**at for at, letter in enumerate(letters[::-1]))
-            if int(row) * column > _MOST_CELLS:
+                stated = _rectangle(_STATED_END.findall(part.read(4096)))
+            # The stated end also counts cells that only have a format.
+            if stated > _MOST_CELLS and _rectangle(_FILLED.findall(parts.read(name))) > _MOST_CELLS:
                 raise ScorpanError(
-                    f"A sheet of '{source.name}' reaches the cell {letters}{row}; delete the rows "
-                    "and columns beyond its table, or save it as CSV."
+                    f"A sheet of '{source.name}' spans over {_MOST_CELLS:,} cells; delete stray "
+                    "cells far beyond its table, or save it as CSV."
                 )
+
+
+def _rectangle(cells: list[tuple[bytes, bytes]]) -> int:
+    """The number of cells from A1 to the furthest of these columns and rows."""
+    letters = max((column for column, _ in cells), key=lambda c: (len(c), c), default=b"")
+    columns = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters)))
+    return int(columns) * max((int(row) for _, row in cells), default=0)
 
 
 def _cells(source: VectorSource, sheet: _Sheet, feedback: Feedback) -> pd.DataFrame:

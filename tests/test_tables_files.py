@@ -34,6 +34,7 @@ SAVED = {
     "empty rows": "\n,,,\n" + CLEAN.replace("\nb", "\n\n  \n,,,\nb") + ",,,\n\n",
     "title": "Survey of 2024, north, east\n\n" + GERMAN,
     "padded details": "Soil report,,,\nClient:,Farm,,\nJob,17,,\n" + CLEAN,
+    "the farm's place": "Latitude,50.5,Longitude,9.1\nClient,Farm,,\n" + CLEAN,
     "separator hint": "sep=;\n" + GERMAN,
     "group names": "Site,Place,Place,Lab\n" + CLEAN,
     "units": HEADER + ",m,m,%\n" + BODY,
@@ -307,7 +308,12 @@ def test_a_row_of_units_or_the_cells_state_the_unit(tmp_path):
 
 def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
     book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD1048576"] = "x"
+    for row in ROWS:
+        book.active.append(row)
+    book.active["XFD1048576"].number_format = "0.0"
     book.save(tmp_path / "lab.xlsx")
-    with pytest.raises(ScorpanError, match="reaches the cell XFD1048576"):
+    assert_clean(read_table(tmp_path / "lab.xlsx"))
+    book.active["XFD1048576"] = "x"
+    book.save(tmp_path / "lab.xlsx")
+    with pytest.raises(ScorpanError, match="delete stray cells"):
         read_table(tmp_path / "lab.xlsx")
