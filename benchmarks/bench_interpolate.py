@@ -1,7 +1,4 @@
-"""`interpolate` beside gstat's local kriging: time on one thread, and error at held-out tracks.
-
-As a script: bench_interpolate.py POINTS prints the time and peak memory for so many points.
-"""
+"""`interpolate` beside gstat's local kriging: time on one thread, and error at held-out tracks."""
 
 import numpy as np
 import pandas as pd

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import listed
 from ..core.staging import PathLike, Staging
@@ -34,7 +33,13 @@ def interpolate(
     """
     from ..core.band import Band
     from ..core.run import Run
-    from ..mapping.interpolation import SensorPoints, fit_surfaces, rejection_reasons, surface_tile
+    from ..mapping.interpolation import (
+        SensorPoints,
+        check_cover,
+        fit_surfaces,
+        rejection_reasons,
+        surface_tile,
+    )
     from ..rasters.area import USUAL_CELLS, open_area
     from ..rasters.tiles import run_tiles
     from ..rasters.tiling import Tiling
@@ -67,10 +72,7 @@ def interpolate(
                 Tiling(bytes_per_cell=150 + 4 * len(surfaces)),
                 run.part(0.3, 1),
             )
-        if not cells:
-            raise ScorpanError(
-                "No cell's centre lies in MASK; check it, or give a smaller CELL_SIZE."
-            )
+        check_cover(surfaces, cells, feedback)
         if rejected:
             write_rejected(staging[rejected], table, rejection_reasons(points, surfaces))
         if report:

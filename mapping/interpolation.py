@@ -123,7 +123,7 @@ def rejection_reasons(points: SensorPoints, surfaces: Sequence[Surface]) -> Arra
 def surface_tile(
     krigings: Sequence[LocalKriging], area: MapArea, window: Window, feedback: Feedback
 ) -> Tile | None:
-    """The summary is the number of cells mapped."""
+    """The summary counts the cells to map, and then those that each field reaches."""
     rows, columns = np.nonzero(area.mask.inside(window))
     if not len(rows):
         return None
@@ -132,7 +132,23 @@ def surface_tile(
     image = np.full((len(krigings), window.height, window.width), np.nan, np.float32)
     for band, kriging in zip(image, krigings, strict=True):
         band[rows, columns] = kriging.predict(xy, feedback)
-    return Tile({"surfaces": image}, len(rows))
+    return Tile({"surfaces": image}, np.array([len(rows), *np.isfinite(image).sum(axis=(1, 2))]))
+
+
+def check_cover(surfaces: Sequence[Surface], cells: Array | None, feedback: Feedback) -> None:
+    """`cells` is the sum of the tiles' summaries."""
+    if cells is None:
+        raise ScorpanError("No cell's centre lies in the area to map; give a smaller CELL_SIZE.")
+    for surface, reached in zip(surfaces, cells[1:], strict=True):
+        if not reached:
+            raise ScorpanError(
+                f"The area to map misses the points of '{surface.name}'; check MASK."
+            )
+        if (empty := 1 - reached / cells[0]) >= 0.005:
+            feedback.warn(
+                f"'{surface.name}': {empty:.0%} of the area lies over "
+                f"{number(surface.kriging.reach)} m from any reading, and stays empty."
+            )
 
 
 def _strays(x: Array, y: Array) -> Array:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from support.farm import pattern, survey
-from support.files import CRS, NORTH, WEST, read_bands
+from support.files import CRS, NORTH, WEST, read_bands, recording, write_raster
 
 from scorpan import jobs
 from scorpan.core.crs import reproject
@@ -148,6 +148,21 @@ def test_fields_become_bands_and_keep_their_own_outliers(grid, tmp_path):
     np.testing.assert_allclose(bands["<b>ECa"], 2 * bands["z"], atol=1)
     assert reasons[5] == "<b>ECa: global outlier"
     assert "&lt;b&gt;ECa" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_land_far_from_the_readings_stays_empty(grid, tmp_path):
+    mask = write_raster(tmp_path / "farm.tif", np.ones((30, 90)))
+    feedback, messages = recording()
+    image, x, _, _ = grid(survey(), mask=mask, feedback=feedback)
+    assert np.isfinite(image[x < WEST + 335]).all()
+    assert np.isnan(image[x > WEST + 350]).all()
+    assert any("from any reading, and stays empty" in message for message in messages)
+
+
+def test_a_common_fill_value_is_no_pattern(grid):
+    points = survey()
+    points.loc[:999, "z"] = 9999
+    assert np.nanmax(grid(points)[0]) < 30
 
 
 def test_refusals(grid, tmp_path):

@@ -21,17 +21,23 @@ _NEIGHBOURS = 80
 # The lattice's step, as a share of the radius that holds a node's neighbours.
 _STEP = 0.55
 _NODES_AT_ONCE = 2000
+_LEAST_REACH = 50.0
 
 
 @dataclass(frozen=True)
 class LocalKriging:
-    """`means` are those of short pieces of track, and `noise` is each one's error variance."""
+    """`means` are those of short pieces of track, and `noise` is each one's error variance.
+
+    Values stay within `limits`, and there are none farther than `reach` metres from a reading.
+    """
 
     means: Readings
     noise: Array
     variogram: NestedVariogram
     tree: KDTree
     step: float
+    limits: tuple[float, float]
+    reach: float
 
     @classmethod
     def fit(cls, readings: Readings, variogram: NestedVariogram, side: float) -> "LocalKriging":
@@ -48,10 +54,19 @@ class LocalKriging:
         tree = search_tree(means.xy)
         radii = tree.query(means.xy[:: len(x) // 500 + 1], [min(_NEIGHBOURS, len(x))])[0]
         step = max(_STEP * np.percentile(radii, 20), side)
-        return cls(means, variogram.nugget / counts, variogram, tree, step)
+        limits = readings.values.min(), readings.values.max()
+        reach = max(_LEAST_REACH, readings.span / 8, step)
+        return cls(means, variogram.nugget / counts, variogram, tree, step, limits, reach)
 
     def predict(self, xy: Array, feedback: Feedback) -> Array:
         """The pattern without the errors. A value does not depend on the other places."""
+        values = np.full(len(xy), np.nan)
+        is_near = np.isfinite(self.tree.query(xy, distance_upper_bound=self.reach)[0])
+        if is_near.any():
+            values[is_near] = self._blend(xy[is_near], feedback).clip(*self.limits)
+        return values
+
+    def _blend(self, xy: Array, feedback: Feedback) -> Array:
         squares = np.floor(xy / self.step).astype(np.int64)
         corner = squares.min(axis=0) - 1
         width = squares[:, 0].max() - corner[0] + 2
@@ -79,7 +94,7 @@ class LocalKriging:
             _add_patches(*data, pattern, errors, *patches, xy, blended)
         values = np.empty(len(xy))
         values[order] = blended
-        return values.clip(means.values.min(), means.values.max())
+        return values
 
 
 @kernel(fastmath=REORDER)

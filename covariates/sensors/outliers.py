@@ -20,15 +20,15 @@ def find_outliers(readings: Readings, feedback: Feedback) -> Array:
     """Why each reading is to be left out, or ""."""
     values = readings.values
     reasons = np.full(len(values), "", object)
-    low, median, high = np.percentile(values, [10, 50, 90])
-    if high > low:
-        reasons[np.abs(values - median) > _ABSURD * (high - low)] = GLOBAL
+    # Of the distinct values, so that a common code such as 9999 does not widen the range.
+    low, middle, high = np.percentile(np.unique(values), [10, 50, 90])
+    reasons[np.abs(values - middle) > _ABSURD * (high - low)] = GLOBAL
 
     kept = np.flatnonzero(reasons == "")
     if _has_dropouts(values[kept]):
         around, _ = _local_median_and_sd(readings, kept, feedback)
         # Dropouts lie among usual readings. Zeros in a bare patch are as real as any value.
-        if np.median(around[values[kept] <= 0]) > median / 3:
+        if np.median(around[values[kept] <= 0]) > np.median(values[kept]) / 3:
             reasons[kept[(values[kept] < 0) | ((values[kept] == 0) & (around > 0))]] = DROPOUT
         kept = np.flatnonzero(reasons == "")
 

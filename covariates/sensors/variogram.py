@@ -15,7 +15,7 @@ _FEWEST_PAIRS = 30
 # In resolutions. Kriging draws on no longer lags, so beyond this the fit may be looser.
 _KRIGING_REACH = 12
 # Makes the pattern win where it fits as well as an error of the pass.
-_TRACK_PENALTY = 0.02
+_TRACK_PENALTY = 0.2
 
 
 @dataclass(frozen=True)
