@@ -153,7 +153,7 @@ def test_fields_become_bands_and_keep_their_own_outliers(grid, tmp_path):
 def test_land_far_from_the_readings_stays_empty(grid, tmp_path):
     mask = write_raster(tmp_path / "farm.tif", np.ones((30, 90)))
     feedback, messages = recording()
-    image, x, _, _ = grid(survey(), mask=mask, feedback=feedback)
+    image, x, _, _ = grid(survey(), mask=mask, cell_size=None, feedback=feedback)
     assert np.isfinite(image[x < WEST + 335]).all()
     assert np.isnan(image[x > WEST + 350]).all()
     assert any("from any reading, and stays empty" in message for message in messages)
