@@ -1,12 +1,26 @@
 RUN := scripts/with-qgis
+# Its kernels have to be compiled anyway, so they are compiled for a processor without AVX.
+OLDEST := NUMBA_CPU_NAME=generic scripts/with-oldest
 
-.PHONY: demo test lint bench zip qgis
+# File handling, and one run of each kind of tool. For others: make test-windows WINDOWS_TESTS=gp
+WINDOWS_TESTS := platforms outputs runs dependencies tables_files tiles
+OLDEST_TESTS := platforms outputs qgis_desktop qgis_algorithms
+
+.PHONY: demo test test-windows test-oldest lint bench zip qgis
 
 demo:
 	@$(RUN) scripts/demo
 
 test:
 	$(RUN) pytest tests --numprocesses auto --dist loadfile
+
+# Both compare their map with the demo's.
+test-windows: demo
+	SCORPAN_REFERENCE=build/demo scripts/with-windows -m pytest $(WINDOWS_TESTS:%=tests/test_%.py)
+
+test-oldest: demo
+	$(OLDEST) pytest tests/test_qgis_install.py
+	SCORPAN_REFERENCE=build/demo $(OLDEST) pytest -p support.installed $(OLDEST_TESTS:%=tests/test_%.py)
 
 lint:
 	$(RUN) ruff check .

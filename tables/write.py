@@ -18,7 +18,8 @@ from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.staging import PathLike, destination
 from ..core.text import fit_for_xml
-from .coordinates import WGS84, find_axes, find_wkt
+from .axes import find_axes, find_wkt
+from .datums import WGS84
 from .numbers import is_number
 from .source import TEXT_SUFFIXES
 from .table import Table, free_name

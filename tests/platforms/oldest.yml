@@ -17,4 +17,3 @@ dependencies:
       # for the tests
       - hypothesis
       - pytest
-      - pytest-xdist
