@@ -17,7 +17,7 @@ _FINALISTS = 4
 _MOST_CORRELATED = 24  # The work grows with its square.
 # With the paper's weight of 1, the strata freeze before the correlations have been matched.
 _CORRELATION_WEIGHT = 8.0
-_COST_WEIGHT = 0.25
+_COST_WEIGHT = 0.25  # What a cell of mean cost adds, for each set of strata.
 _HOT, _COLD = 1.5, 0.05
 
 

@@ -17,6 +17,7 @@ from .cleaning import describe_negative_codes
 from .horizons import refuse_several_depths, warn_of_mixed_depths
 from .options import TASKS
 from .placing import read_points
+from .reasons import cause_for
 from .sites import names_classes
 
 NO_GEOMETRY = "no geometry"
@@ -56,9 +57,11 @@ def read_observations(
     with np.errstate(invalid="ignore"):
         inside = grid.contains(x, y)
     values, labels = read_target(table, target, task, inside, feedback)
+    unplaced, empty = pd.isna(table.geometry), np.isnan(values)
+    stated = _stated_reasons(table, target)
     reasons = np.select(
-        [pd.isna(table.geometry), ~inside, np.isnan(values)],
-        [NO_GEOMETRY, OUTSIDE, _why_empty(table)],
+        [unplaced & (stated != ""), unplaced, ~inside, empty & (stated != ""), empty],
+        [stated, NO_GEOMETRY, OUTSIDE, stated, EMPTY_TARGET],
         "",
     ).astype(object)
     usable = reasons == ""
@@ -122,9 +125,9 @@ def _are_classes(table: Table, target: str, values: Array) -> bool:
     return False
 
 
-def _why_empty(table: Table) -> Array:
-    """For each row, what `carbonstock` or `harmonizedepths` wrote into its `reason`."""
+def _stated_reasons(table: Table, target: str) -> Array:
+    """For each row, what `carbonstock` or `harmonizedepths` says of the target, or ""."""
     if "reason" not in table.frame:
-        return np.full(len(table), EMPTY_TARGET, object)
-    codes, reasons = table.classes("reason")
-    return np.array([*reasons, EMPTY_TARGET], object)[codes]
+        return np.full(len(table), "", object)
+    codes, texts = table.classes("reason")
+    return np.array([*(cause_for(text, table.field(target)) for text in texts), ""], object)[codes]

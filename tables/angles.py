@@ -44,8 +44,12 @@ def read_angles(table: Table, field: str, axis: int) -> Angles:
     """The field with its minutes, seconds and hemisphere, wherever the table holds those."""
     numbers = table.read_numbers(field)
     values, unreadable = numbers.values.copy(), numbers.unreadable.copy()
-    letters = np.full(len(table), "", object)
     needs_sign = np.zeros(len(table), bool)
+    if 2 * np.sum(np.abs(values) > 360) > np.sum(
+        np.isfinite(values) | unreadable
+    ):  # Eastings or northings.
+        return Angles(values, unreadable, needs_sign, [field], False, False)
+    letters = np.full(len(table), "", object)
     if unreadable.any():
         index, texts = pd.factorize(table.column(field).to_numpy(object)[unreadable])
         read = [_read_text(str(text), axis) for text in texts]

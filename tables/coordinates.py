@@ -68,7 +68,7 @@ def locate(table: Table, axes: Axes | None, feedback: Feedback) -> Table:
             return replace(table, frame=table.frame.drop(columns=field), geometry=geometry)
     if axes:
         pairs = [Axes(*map(table.field, axes))]
-    elif not (pairs := candidates(table)):
+    elif not (pairs := _candidates(table)):
         return _from_one_field(table, feedback)
     chosen, *others = _read_all(table, pairs, feedback)
     if chosen.in_degrees and table.crs and not parse_crs(table.crs).is_geographic:
@@ -88,7 +88,7 @@ def locate(table: Table, axes: Axes | None, feedback: Feedback) -> Table:
     return replace(table, geometry=geometry, crs=crs, unused_axes=next(unused, None))
 
 
-def candidates(table: Table) -> list[Axes]:
+def _candidates(table: Table) -> list[Axes]:
     """The pairs with plain names. Else one with other names, if no second of its kind fits."""
     pairs = find_pairs(table.frame)
     if plain := [pair.axes for pair in pairs if pair.plain]:

@@ -218,9 +218,16 @@ def test_many_whole_numbers_that_are_named_as_classes_get_the_question(tmp_path)
 
 
 def test_an_empty_target_keeps_the_reason_that_came_with_it(tmp_path):
-    reasons = ["ends above 30 cm", "", "no density", "5-15 cm is empty"]
-    found = observe(tmp_path, [None, None, None, 2.5], cells=[0, 1, 900, 3], reason=reasons)
-    assert found.reasons.tolist() == ["ends above 30 cm", "empty target", "outside the rasters", ""]
+    rows = [
+        (None, 0, "ends above 30 cm", "ends above 30 cm"),
+        (None, 1, "", "empty target"),
+        (None, 900, "no density", "outside the rasters"),
+        (2.5, 3, "not measured: ph", ""),
+        (None, 4, "not measured: ph; horizons overlap: clay, v", "horizons overlap"),
+        (1.5, np.nan, "no site has its key", "no site has its key"),
+    ]
+    values, cells, stated, expected = map(list, zip(*rows, strict=True))
+    assert observe(tmp_path, values, cells=cells, reason=stated).reasons.tolist() == expected
 
 
 def test_eastings_in_the_rasters_crs_are_used_where_degrees_bear_them_out(tmp_path):
