@@ -1,11 +1,14 @@
-"""What is known about one raster band, be it a covariate or a result."""
+"""What is known about one raster band, be it a covariate or a result.
+
+The plugin imports this as it loads, so NumPy is imported only where it is used.
+"""
 
 from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from .arrays import Array
-from .state import State, require
+if TYPE_CHECKING:
+    from .arrays import Array
+    from .state import State
 
 # The soil-forming factors of the scorpan model, as written in `SCORPAN_FACTOR`.
 FACTORS = ("soil", "climate", "vegetation", "relief", "parent_material", "age", "position")
@@ -38,16 +41,20 @@ class Band:
     fills: tuple[float, ...] = field(default=(), compare=False)
     value_range: tuple[float, float] | None = field(default=None, compare=False)
 
-    def encode(self, stored: Array) -> Array:
+    def encode(self, stored: "Array") -> "Array":
         """From the file's class codes to the band's values."""
+        import numpy as np
+
         if not self.codes:
             return stored
         codes = np.array(self.codes, np.float64)
         places = np.searchsorted(codes, stored).clip(max=len(codes) - 1)
         return np.where(np.isnan(stored), np.nan, (places + 1) * (codes[places] == stored))
 
-    def decode(self, values: Array) -> Array:
+    def decode(self, values: "Array") -> "Array":
         """From the band's values to the file's class codes, as float64 if they need it."""
+        import numpy as np
+
         if not self.codes:
             return values
         return np.array([np.nan, *self.codes])[np.nan_to_num(values).astype(np.int64)]
@@ -63,12 +70,14 @@ class Band:
         """The band of a file that holds the decoded values."""
         return replace(self, labels=self.labels_by_code, codes=())
 
-    def state(self) -> State:
+    def state(self) -> "State":
         return asdict(self)
 
     @classmethod
-    def restore(cls, state: State) -> "Band":
+    def restore(cls, state: "State") -> "Band":
         """Models of format 1 end after `labels`."""
+        from .state import require
+
         require(state["direction"] in ("", *DIRECTIONS), "a covariate's direction")
         angle_unit = state.get("angle_unit", "")
         require(angle_unit in ("", "degrees", "radians"), "an angle's unit")

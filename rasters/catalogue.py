@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.band import Band
+from ..core.crs import parse_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.grid import Grid, area, clipped, intersection, windows
@@ -193,12 +194,16 @@ def common_grid(covariates: Sequence[Covariate], trained_on: Grid | None = None)
     return default_grid((covariate.grid for covariate in covariates), trained_on)
 
 
-def share_crs(layers: Sequence[Layer]) -> None:
+def share_crs(layers: Sequence[Layer], feedback: Feedback) -> None:
     """Give each layer without a CRS that of the first layer whose coordinates it fits."""
     placed = [layer.grid for layer in layers if layer.grid.crs]
     for layer in layers:
-        if layer.grid.crs is None:
+        # A picture without a place on the map has cells of 1 × 1, which would fit any degrees.
+        if layer.grid.crs is None and not layer.grid.transform.is_identity:
             layer.assume_crs(next((grid.crs for grid in placed if grid.overlaps(layer.grid)), None))
+            if layer.grid.crs:
+                crs = parse_crs(layer.grid.crs).name
+                feedback.info(f"'{layer.name}' has no CRS, and fits the others in {crs}.")
     if placed and (lost := [layer.name for layer in layers if layer.grid.crs is None]):
         raise ScorpanError(
             f"{quoted(lost)} has no CRS, and its coordinates do not fit the other layers; "

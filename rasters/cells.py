@@ -88,12 +88,6 @@ def sample_cells(
     return Cells(stack.bands, values, xy, means, around if size > 1 else None, filled)
 
 
-def map_points(stack: Stack, run: Run) -> Array:
-    from .survey import survey_map
-
-    return survey_map(stack, run.quiet()).cells.xy
-
-
 def _cells_at(
     stack: Stack,
     window: Window,

@@ -3,15 +3,14 @@
 import os
 import re
 import uuid
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from ..core.arrays import Array
@@ -19,7 +18,7 @@ from ..core.crs import parse_crs
 from ..core.errors import ScorpanError
 from ..core.grid import Grid
 from .layer import Declaration, Layer
-from .locate import gdal_path, holds_features
+from .locate import gdal_path, holds_features, open_quietly
 from .metadata import read_bands
 from .source import RasterSource
 
@@ -32,10 +31,8 @@ class FileLayer(Layer):
         self._path = gdal_path(source.path, source.name)
         self._idle: list[Any] = []
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", NotGeoreferencedWarning)
-                with self.dataset() as dataset:
-                    self._describe(dataset)
+            with self.dataset(open_quietly) as dataset:
+                self._describe(dataset)
         except ScorpanError as error:
             self.close()
             if holds_features(source.path):
@@ -80,13 +77,13 @@ class FileLayer(Layer):
         return super().__getstate__() | {"_idle": [], "_stamps": _stamps(self._files)}
 
     @contextmanager
-    def dataset(self) -> Iterator[Any]:
+    def dataset(self, opener: Callable[[str], Any] | None = None) -> Iterator[Any]:
         """An open dataset that no other thread is using."""
         try:
             try:
                 dataset = self._idle.pop()
             except IndexError:
-                dataset = rasterio.open(self._path)
+                dataset = (opener or rasterio.open)(self._path)
             try:
                 yield dataset
             finally:

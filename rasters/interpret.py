@@ -11,8 +11,9 @@ from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.options import listed
 from .catalogue import Covariate, find, refuse_other_meaning
+from .directions import angle_unit, direction_by_name
 from .metadata import OWN_MARK
-from .recognise import angle_unit, direction_by_name, looks_like_classes, value_range
+from .recognise import judge_kind, value_range
 from .units import standard_unit
 
 # float32 holds every whole number up to here.
@@ -48,9 +49,9 @@ def _interpreted(covariate: Covariate, as_classes: bool | None, feedback: Feedba
     if as_classes is not None:
         band, reason = replace(band, categorical=as_classes), "by your choice"
     elif not reason or covariate.is_hint:
-        found = looks_like_classes(pieces, band, is_coloured=covariate.is_hint)
+        found, why = judge_kind(pieces, band, covariate.is_hint)
         band = replace(band, categorical=found)
-        reason = reason if reason and found else "by its values"
+        reason = reason if reason and found else why
 
     if band.categorical:
         band = replace(band, direction="")

@@ -119,11 +119,11 @@ class Layer(ABC):
         return windows(self.grid.window, max(1, _SCAN_CELLS // width), width)
 
     def fills_met(self, index: int) -> tuple[float, ...]:
-        """The stored values that reading has so far taken as nodata, undeclared."""
-        return tuple(sorted(value for own, value in list(self._fills_met) if own == index))
+        """The stored values that were taken as nodata so far, but could be data elsewhere."""
+        return tuple(v for own, v in list(self._fills_met) if own == index and abs(v) < HUGE)
 
     def report_fills(self, feedback: Feedback) -> None:
-        """Log those values, once each."""
+        """Log the undeclared fills met so far, once each."""
         for (index, value), reported in list(self._fills_met.items()):
             if not reported:
                 self._fills_met[index, value] = True
@@ -172,8 +172,9 @@ class Layer(ABC):
         if not is_far(value, joined(known, self._range(index, thorough=False))):
             return False
         others = joined(known, self._range(index, thorough=True))
-        # Yes and no are often stored as a type's largest value and 0.
-        return is_far(value, others) and not (others == (0, 0) and value > 0)
+        # Yes and no are often stored as a type's largest value and 0, or nodata.
+        is_yes = value > 0 and not np.nan_to_num(others).any()
+        return is_far(value, others) and not is_yes
 
     def _range(self, index: int, thorough: bool) -> Range:
         """Of the stored values that no fill could be, in the probes or all over the band."""

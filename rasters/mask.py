@@ -64,7 +64,7 @@ class PolygonMask:
 
         table = read_table(mask)
         shapes = table.geometry_in(grid.crs)
-        shapes = in_grid_longitudes(shapes[shapely.get_dimensions(shapes) == 2], grid)
+        shapes = in_grid_longitudes(shapes[shapely.get_dimensions(shapes) == 2], grid, table.crs)
         shapes = shapely.get_parts(shapely.make_valid(shapely.get_parts(shapes)))
         self._polygons = shapely.STRtree(shapes[shapely.get_dimensions(shapes) == 2])
         self._grid = grid

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree  # nosec B405: only GDAL's own output is parsed
 
+import numpy as np
 import rasterio.shutil
 from rasterio.enums import ColorInterp
 from rasterio.io import MemoryFile
@@ -19,6 +20,8 @@ from .layer import Declaration
 # Set on every band that Scorpan writes, so that nothing has to be guessed about it.
 _KIND = "SCORPAN_KIND"
 OWN_MARK = "as Scorpan wrote it"
+
+_LARGEST_STEP_IN_A_RAMP = 32
 
 # GDAL's numbers for the type and the usage of a column in an attribute table.
 _TEXT_TYPE = "2"
@@ -55,10 +58,18 @@ def _read_band(
     if table:
         return Declaration(band, "by its attribute table", is_hint)
     if dataset.colorinterp[index - 1] == ColorInterp.palette:
-        return Declaration(band, "by its colour table", is_hint)
+        is_ramp = _is_ramp(dataset.colormap(index))
+        return Declaration(band, "by its colour table", is_hint and is_ramp)
     if styled is not None:
         return Declaration(band, "by its paletted style", is_hint)
     return Declaration(replace(band, categorical=False), OWN_MARK if _KIND in tags else "")
+
+
+def _is_ramp(colours: dict[int, tuple[int, ...]]) -> bool:
+    """Whether the next value mostly has a similar colour. Unused entries are black."""
+    table = np.array([colour[:3] for colour in colours.values()])
+    steps = np.abs(np.diff(table, axis=0)).max(axis=1)[table[1:].any(axis=1)]
+    return not len(steps) or bool(np.median(steps) < _LARGEST_STEP_IN_A_RAMP)
 
 
 def _names_a_class(label: str) -> bool:

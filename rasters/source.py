@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from ..core.errors import ScorpanError
 
@@ -53,6 +53,10 @@ MaskLike = Any
 GAPS = ("small", "keep", "all")
 
 
+@overload
+def as_source(raster: RasterSource | str | os.PathLike[str]) -> RasterSource: ...
+@overload
+def as_source(raster: ArraySource) -> ArraySource: ...
 def as_source(raster: RasterLike) -> Source:
     if isinstance(raster, ArraySource):
         return raster

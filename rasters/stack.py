@@ -159,11 +159,11 @@ def open_stack(
         if not layers:
             raise ScorpanError("No raster layer is given; pick at least one.")
         if bands is None:
-            share_crs(layers)
+            share_crs(layers, feedback)
         covariates = list_covariates(layers, merge=as_covariates)
         if bands is not None:
             covariates = match_bands(covariates, bands)
-            share_crs([layer for covariate in covariates for layer, _ in covariate.parts])
+            share_crs([layer for covariate in covariates for layer, _ in covariate.parts], feedback)
         elif as_covariates:
             covariates = interpret(covariates, listed(categorical), listed(continuous), feedback)
             covariates = _without_flat(covariates, feedback)

@@ -4,7 +4,15 @@ import re
 import unicodedata
 
 FOOT = 0.3048
-METRES_PER_UNIT = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "ft": FOOT, "ftus": 1200 / 3937}
+METRES_PER_UNIT = {
+    "km": 1000.0,
+    "m": 1.0,
+    "dm": 0.1,
+    "cm": 0.01,
+    "mm": 0.001,
+    "ft": FOOT,
+    "ftus": 1200 / 3937,
+}
 
 # Patterns for a unit in lower case without blanks or underscores.
 _SPELLINGS = {

@@ -15,7 +15,7 @@ from scorpan import jobs
 from scorpan.core.crs import reproject as move_points
 from scorpan.core.errors import ScorpanError
 from scorpan.core.grid import Grid
-from scorpan.rasters.source import RasterSource
+from scorpan.rasters.source import ArraySource, RasterSource
 from scorpan.rasters.stack import open_stack
 
 SHAPE = (40, 48)
@@ -173,7 +173,7 @@ def test_undeclared_classes_are_told_from_a_whole_metre_dem(tmp_path):
     feedback, log = recording()
     found = kinds([tmp_path / "rock.tif", dem, flat, noise], feedback=feedback)
     assert found == {"rock": True, "dem": False, "flat": False, "noise": False}
-    assert "Taken as classes, by its values: rock." in log
+    assert "Taken as classes, by its name and values: rock." in log
     overridden = kinds([tmp_path / "rock.tif", dem], categorical="dem", continuous=["rock"])
     assert overridden == {"rock": False, "dem": True}
 
@@ -290,7 +290,9 @@ def test_polygon_and_raster_masks_keep_the_same_cells(tmp_path):
         box, lambda xy: np.column_stack(move_points(*xy.T, CRS, "EPSG:4326"))
     )
     (tmp_path / "mask.geojson").write_text(shapely.to_geojson(in_degrees))
-    for mask in (write_raster(tmp_path / "mask.tif", keep), tmp_path / "mask.geojson"):
+    ones = write_raster(tmp_path / "ones.tif", keep)
+    only_255 = write_raster(tmp_path / "255.tif", keep * 255, nodata=0)
+    for mask in (ones, only_255, tmp_path / "mask.geojson"):
         jobs.stack(covariates=[layer], mask=mask, output=tmp_path / "out.tif")
         np.testing.assert_array_equal(
             read_bands(tmp_path / "out.tif")["z"], np.where(keep, surface(), np.nan)
@@ -304,6 +306,12 @@ def test_a_layer_without_crs_joins_the_others_if_it_fits(tmp_path):
     lost = write_raster(tmp_path / "lost.tif", surface(), crs=None, transform=DEGREES)
     with pytest.raises(ScorpanError, match="'lost' has no CRS"):
         read_all([placed, lost])
+    in_degrees = write_raster(
+        tmp_path / "degrees.tif", surface(), transform=DEGREES, crs="EPSG:4326"
+    )
+    picture = ArraySource(surface(shape=(90, 90)), Grid(None, Affine.identity(), 90, 90), "picture")
+    with pytest.raises(ScorpanError, match="'picture' has no CRS"):
+        read_all([in_degrees, picture])
 
 
 def test_bad_layers_are_refused_by_name_and_nothing_is_lost(tmp_path):

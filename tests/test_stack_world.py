@@ -141,7 +141,7 @@ def test_points_on_the_edges_are_in_the_outermost_cells():
     [
         (0, (-110, -100), [*range(250, 260)]),
         (0, (-3, 2), [0, 1, 357, 358, 359]),
-        (-180, (178, -179), [0, 358, 359]),
+        (-180, (-170, 170), [*range(10, 350)]),
         (-180, (178, 181), [0, 358, 359]),
         (-180, (-180, 180), [*range(360)]),
         (0, (-180, 180), [*range(360)]),
@@ -155,3 +155,9 @@ def test_a_polygon_covers_its_own_longitudes(tmp_path, west, corners, columns):
     with open_stack(layer, mask=tmp_path / "mask.geojson") as stack:
         assert np.flatnonzero(stack.inside(grid.window)[87]).tolist() == columns
     assert in_grid_longitudes(np.array([None, shapely.Point()]), grid)[0] is None
+
+
+def test_a_projected_polygon_across_180_stays_small():
+    ring = shapely.Polygon([(178, 0), (-179, 0), (-179, 5), (178, 5)])
+    (found,) = in_grid_longitudes(np.array([ring]), world(-180), "EPSG:32660")
+    assert [part.bounds for part in found.geoms] == [(178, 0, 181, 5), (-182, 0, -179, 5)]
