@@ -1,5 +1,6 @@
 """From a raster layer to a file that rasterio can read, with what only QGIS knows about it."""
 
+from dataclasses import replace
 from functools import partial
 
 from qgis.core import (
@@ -15,9 +16,20 @@ from qgis.core import (
 
 from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
-from ...rasters.source import RasterSource
+from ...rasters.source import RasterSource, as_source
 from .parameter import Request
 from .wkt import as_wkt, assigned_crs
+
+
+def file_source(path: str, request: Request) -> RasterSource:
+    """For a file that is no layer of the project."""
+    source = as_source(path)
+    if not _needs_qgis_driver(path):
+        return source
+    request.files.append(path)
+    copy = request.temporary("layer.tif")
+    request.copies.append(partial(_copy_dataset, path, source.name, copy, []))
+    return replace(source, path=copy)
 
 
 def raster_source(layer: QgsRasterLayer, request: Request) -> RasterSource:
@@ -45,7 +57,7 @@ def raster_source(layer: QgsRasterLayer, request: Request) -> RasterSource:
             if provider.sourceHasNoDataValue(band) and not provider.useSourceNoDataValue(band)
         ]
         # rasterio may have its own GDAL, which cannot see the memory of QGIS's.
-        if ignored or "/vsimem/" in path:
+        if ignored or "/vsimem/" in path or _needs_qgis_driver(path):
             original, path = path, request.temporary("layer.tif")
             request.copies.append(partial(_copy_dataset, original, layer.name(), path, ignored))
 
@@ -60,6 +72,20 @@ def raster_source(layer: QgsRasterLayer, request: Request) -> RasterSource:
         scale_and_offset=_elevation_scale(layer, in_file),
         class_labels=_class_labels(layer),
     )
+
+
+def _needs_qgis_driver(path: str) -> bool:
+    """pip's rasterio lacks formats that QGIS reads, such as ECW, MrSID and HDF4."""
+    from osgeo import gdal
+
+    driver = gdal.IdentifyDriverEx(path, gdal.OF_RASTER)
+    if driver is None or driver.ShortName == "GTiff":
+        return False
+    try:
+        from ...rasters.locate import is_readable
+    except ImportError:  # The tool will ask for its libraries.
+        return False
+    return not is_readable(path)
 
 
 def _nodata(
