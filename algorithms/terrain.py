@@ -16,7 +16,7 @@ class Terrain(Algorithm):
         Raster("DEM", "Elevation model", "Heights of the bare ground.", required=True),
         MultipleChoice(
             "ATTRIBUTES",
-            "Attributes",
+            "Attributes (none ticked: all)",
             "The bands to write. None chosen: all.",
             options={name: name for name in ATTRIBUTES},
         ),

@@ -1,7 +1,8 @@
 """Exact distances from cell centres to points, lines and polygons."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,16 @@ import shapely
 from rasterio.windows import Window
 
 from ..core.arrays import Array
+from ..core.band import Band
 from ..core.crs import parse_crs, reproject, same_crs, unit_size
 from ..core.errors import ScorpanError
+from ..core.feedback import Feedback
 from ..core.grid import Bounds, Grid
+from ..core.run import Run
+from ..rasters.shapes import in_grid_longitudes
+from ..rasters.tiles import Tile, run_tiles
+from ..rasters.tiling import Tiling
+from ..rasters.writer import RasterOutput
 from ..tables.table import Table
 from .proximity import as_lines, inside_outlines, nearest_distances
 
@@ -45,6 +53,17 @@ class Distances:
             metres = 2 * _EARTH_RADIUS * np.arcsin(np.minimum(metres / (2 * _EARTH_RADIUS), 1))
         np.copyto(metres, 0, where=inside)
         return metres
+
+
+def write_distances(table: Table, grid: Grid, path: Path, run: Run) -> None:
+    distances = distances_to(table, grid)
+    output = RasterOutput(path, [Band(f"distance_{table.name}", "m", "position")])
+    job = partial(_tile, distances)
+    run_tiles(job, distances.grid, {"distance": output}, Tiling(bytes_per_cell=100), run)
+
+
+def _tile(distances: Distances, window: Window, feedback: Feedback) -> Tile:
+    return Tile({"distance": distances(window)[None]})
 
 
 def distances_to(table: Table, grid: Grid) -> Distances:
@@ -125,11 +144,9 @@ def _outlines(shapes: Array, crs: str | None, grid: Grid) -> Array:
         near = shapely.clip_by_rect(polygons, *_widened(grid.bounds(crs)))
         shapes = _in_pieces(_single_parts(near), crs)
     polygons = shapes[shapely.get_dimensions(shapes) == 2]
-    ends = _segments(shapely.normalize(polygons))
-    x, y = reproject(ends[..., 0], ends[..., 1], crs, grid.crs)
-    if grid.is_geographic and grid.bounds()[2] > 180:
-        x, y = np.concatenate([x, x + 360]), np.concatenate([y, y])
-    return np.stack(grid.position(x, y), axis=-1)
+    moved = shapely.transform(polygons, lambda xy: np.column_stack(reproject(*xy.T, crs, grid.crs)))
+    ends = _segments(shapely.normalize(_single_parts(in_grid_longitudes(moved, grid, crs))))
+    return np.stack(grid.plane_position(ends[..., 0], ends[..., 1]), axis=-1)
 
 
 def _in_space(x: Array, y: Array, crs: str | None, grid: Grid, on_globe: bool) -> list[Array]:

@@ -3,12 +3,8 @@
 from pathlib import Path
 
 from ..core.feedback import LOGGED, Feedback
-from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..rasters.export import write_stack
-from ..rasters.mask import MaskLike
-from ..rasters.source import RasterLike, Rasters, as_sources
-from ..rasters.stack import Names, open_stack
+from ..rasters.source import MaskLike, Names, RasterLike, Rasters, as_sources
 
 
 def stack(
@@ -23,9 +19,13 @@ def stack(
     feedback: Feedback = LOGGED,
 ) -> dict[str, Path]:
     """Write all bands of the layers on one grid, with their classes marked."""
+    from ..core.run import Run
+    from ..rasters.export import write_stack
+    from ..rasters.stack import open_stack
+
     sources = as_sources(covariates)
     with (
-        Staging([output], inputs=[*sources, grid, mask]) as staging,
+        Staging(inputs=[*sources, grid, mask], rasters=[output]) as staging,
         open_stack(
             sources,
             categorical=categorical,

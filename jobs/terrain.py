@@ -5,11 +5,8 @@ from pathlib import Path
 
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import listed, option
-from ..core.run import Run
 from ..core.staging import PathLike, Staging
 from ..covariates.terrain.attributes import ATTRIBUTES, BANDS, HEIGHT_UNITS
-from ..covariates.terrain.dem import open_dem
-from ..covariates.terrain.derive import write_attributes
 from ..rasters.source import RasterLike
 
 
@@ -30,13 +27,20 @@ def terrain(
     `detrended`; default a hundred cells) are in metres. `height_unit` is `metres` or `feet`; `auto`
     takes the band's unit, else the vertical CRS's, else feet if the CRS is in feet, else metres.
     """
+    from ..core.run import Run
+    from ..covariates.terrain.dem import open_dem
+    from ..covariates.terrain.derive import write_attributes
+
     chosen = {
         option("ATTRIBUTES", int(item) if item.isdecimal() else item, ATTRIBUTES)
         for item in listed(attributes)
     }
     bands = [band for band in BANDS if band.name in chosen or not chosen]
     unit = option("HEIGHT_UNIT", height_unit, HEIGHT_UNITS)
-    with Staging([output], inputs=[dem]) as staging, open_dem(dem, unit, feedback) as opened:
+    with (
+        Staging(inputs=[dem], rasters=[output]) as staging,
+        open_dem(dem, unit, feedback) as opened,
+    ):
         run = Run(threads=threads, feedback=feedback)
         write_attributes(opened, bands, radius, trend_radius, staging[output], run)
     return staging.written(output=output)

@@ -1,6 +1,5 @@
 """A DEM with heights and cell sizes in metres, whatever its CRS."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -15,27 +14,19 @@ from ...core.feedback import Feedback
 from ...core.grid import Grid, windows
 from ...rasters.source import RasterLike
 from ...rasters.stack import Stack, open_stack
+from ...rasters.units import FOOT, METRES_PER_UNIT, standard_unit
 
-_FOOT = 0.3048
-_METRES_PER_UNIT = {
-    r"m|met(er|re)s?": 1.0,
-    r"dm|decimet(er|re)s?": 0.1,
-    r"cm|centimet(er|re)s?": 0.01,
-    r"mm|millimet(er|re)s?": 0.001,
-    r"(international )?(ft|foot|feet)": _FOOT,
-    r"us[ _-](survey[ _])?(ft|foot|feet)|ftus|foot_us": 1200 / 3937,
-}
 _STRIP_CELLS = 2**19
 
 
-class Cells(NamedTuple):
+class CellSizes(NamedTuple):
     """The cells' width and height in metres, one of each per row."""
 
     width: Array
     height: Array
 
-    def rows(self, rows: Array | slice) -> "Cells":
-        return Cells(self.width[rows], self.height[rows])
+    def rows(self, rows: Array | slice) -> "CellSizes":
+        return CellSizes(self.width[rows], self.height[rows])
 
 
 class Dem:
@@ -45,7 +36,7 @@ class Dem:
         self.stack, self.grid, self.name = stack, stack.grid, name
         self._unit_metres = unit_metres
         sizes = self.grid.cell_metres(np.arange(self.grid.height))
-        self._cells = Cells(*(_known(size).astype(np.float32) for size in sizes))
+        self._cells = CellSizes(*(_known(size).astype(np.float32) for size in sizes))
 
     def read(self, window: Window, halo: int = 0) -> Array:
         """float32 metres, NaN for nodata and beyond the edge."""
@@ -54,7 +45,7 @@ class Dem:
             heights *= self._unit_metres
         return heights
 
-    def cells(self, rows: Window | Array) -> Cells:
+    def cells(self, rows: Window | Array) -> CellSizes:
         """For these rows; one beyond the edge counts as the nearest one."""
         if isinstance(rows, Window):
             rows = np.arange(rows.row_off, rows.row_off + rows.height)
@@ -78,7 +69,7 @@ def strips(height: int, width: int, multiple: int = 32) -> list[Window]:
 @contextmanager
 def open_dem(raster: RasterLike, height_unit: str, feedback: Feedback) -> Iterator[Dem]:
     with open_stack(raster, as_covariates=False, feedback=feedback) as stack:
-        name = stack.covariates[0].parts[0][0].name
+        name = stack.covariates[0].layer_name
         if len(stack.bands) > 1:
             feedback.info(f"The first band of '{name}' is taken as the heights.")
         _check_crs(stack.grid, name)
@@ -97,7 +88,9 @@ def _check_crs(grid: Grid, name: str) -> None:
     """Degrees taken for metres, or the reverse, would make every slope wrong."""
     west, south, east, north = grid.bounds()
     fits_degrees = min(west + 181, 361 - east, south + 91, 91 - north) >= 0
-    if grid.crs is None and fits_degrees and grid.transform.a < 0.01:
+    cell = grid.transform.a
+    is_in_arc_minutes = cell < 1 and _is_whole(cell * 120) and not _is_whole(cell * 1000)
+    if grid.crs is None and fits_degrees and (cell < 0.01 or is_in_arc_minutes):
         raise ScorpanError(
             f"The DEM '{name}' has no CRS and seems to be in degrees; set its CRS in the layer's "
             "properties."
@@ -109,18 +102,21 @@ def _check_crs(grid: Grid, name: str) -> None:
         )
 
 
+def _is_whole(value: float) -> bool:
+    return abs(value - round(value)) < 1e-3
+
+
 def metres_per_unit(
     height_unit: str, band_unit: str, crs: str | None, name: str, feedback: Feedback
 ) -> float:
     """By the user's word, else the band's unit, else a vertical CRS, else the unit of x and y."""
-    stated = band_unit.strip().lower() if height_unit == "auto" else height_unit
-    for pattern, metres in _METRES_PER_UNIT.items():
-        if re.fullmatch(pattern, stated):
-            return metres
+    stated = standard_unit(band_unit if height_unit == "auto" else height_unit)
+    if stated in METRES_PER_UNIT:
+        return METRES_PER_UNIT[stated]
     axes = parse_crs(crs).axis_info if crs else []
     if len(axes) > 2:
         return axes[2].unit_conversion_factor
-    if axes and abs(axes[0].unit_conversion_factor - _FOOT) < 1e-3:
+    if axes and abs(axes[0].unit_conversion_factor - FOOT) < 1e-3:
         feedback.warn(
             f"The heights of '{name}' are taken to be in feet, like its CRS; if they are in "
             "metres, set HEIGHT_UNIT."

@@ -15,18 +15,16 @@ from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
 from ...core.run import Run
 from ...core.text import number
-from ...rasters.styles import Style
 from ...rasters.tiles import Tile, run_tiles
 from ...rasters.writer import RasterOutput
 from . import flatness, hydrology, local, surroundings
 from .dem import Dem
-from .trend import Trend, fit_trend
+from .trend import TrendSurface, fit_trend
 
 _RADIUS_CELLS, _TREND_RADIUS_CELLS = 10, 100
 # A tile is read with the radius all round it, which has to fit in memory.
 _MOST_RADIUS_CELLS = 1000
 _WORKING_BYTES = 100
-_CENTRED_ON_ZERO = {"northness", "eastness", "convergence", "tpi", "detrended"}
 
 
 def write_attributes(
@@ -59,7 +57,7 @@ def write_attributes(
             job.levels = flatness.build_levels(dem, folder, run.part(start, start + 0.03))
         if trend_radius and "detrended" in wanted:
             job.trend = fit_trend(dem, trend_radius, folder, run.part(start + 0.03, start + 0.05))
-        output = RasterOutput(path, bands, _style(names[0]))
+        output = RasterOutput(path, bands)
         tiling = dem.stack.tiling(4 * len(names) + _WORKING_BYTES, halo)
         run_tiles(job, dem.grid, {"terrain": output}, tiling, run.part(start + 0.05, 1))
 
@@ -81,10 +79,6 @@ def _radius(
     return float(given)
 
 
-def _style(name: str) -> Style:
-    return Style("diverging" if name in _CENTRED_ON_ZERO or "curvature" in name else "amount")
-
-
 @dataclass
 class _Job:
     dem: Dem
@@ -93,7 +87,7 @@ class _Job:
     radius: float
     routed: hydrology.Hydrology | None = None
     levels: flatness.Flatness | None = None
-    trend: Trend | None = None
+    trend: TrendSurface | None = None
 
     def __call__(self, window: Window, feedback: Feedback) -> Tile | None:
         heights = self.dem.read(window, self.halo)

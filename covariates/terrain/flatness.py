@@ -31,7 +31,7 @@ _NEGLIGIBLE = 0.1
 
 
 @dataclass(frozen=True)
-class _Level:
+class _Scale:
     """A raster whose cells are `scale` cells of the DEM apart. It is read through a B-spline."""
 
     dem: Dem
@@ -68,8 +68,8 @@ class _Level:
 class Flatness:
     """The DEM itself, and for each step from the third the smoothed DEM and what is kept of it."""
 
-    base: _Level
-    coarser: list[tuple[_Level, _Level]]
+    base: _Scale
+    coarser: list[tuple[_Scale, _Scale]]
 
     def attributes(self, window: Window, valid: Array) -> Iterator[tuple[str, Array]]:
         flatness = valid.astype(np.float32)
@@ -102,9 +102,9 @@ def build_levels(dem: Dem, folder: Path, run: Run) -> Flatness:
             thinned.append(rows[(height - 1 - strip.row_off) % 3 :: 3, ::3])
             if scale == 1:
                 run.feedback.progress(strip.row_off / height)
-        steps.append((_Level(dem, scale, smoothed), _Level(dem, 3 * scale, thinned)))
+        steps.append((_Scale(dem, scale, smoothed), _Scale(dem, 3 * scale, thinned)))
         source, (height, width), scale = thinned, thinned.shape, 3 * scale
-    return Flatness(_Level(dem, 1, dem), steps)
+    return Flatness(_Scale(dem, 1, dem), steps)
 
 
 def _smoothed(source: Dem | Spill, strip: Window) -> Array:

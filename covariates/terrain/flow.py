@@ -11,7 +11,7 @@ from ...core.arrays import Array
 from ...core.feedback import Feedback
 from ...core.kernel import kernel
 from .cellwise import ACROSS, DOWN, Stop, interruptible, steps, stopped
-from .dem import Cells
+from .dem import CellSizes
 
 _CONVERGENCE = 1.1
 _BATCH = 2**15
@@ -34,7 +34,7 @@ class Drainage:
     """Framed `heights` and `cells`. Bit k of `exits` says that a cell drains to neighbour k."""
 
     heights: Array
-    cells: Cells
+    cells: CellSizes
     exits: Array
     order: Path
     upside_down: bool = False
@@ -74,7 +74,7 @@ def find_exits(heights: Array, feedback: Feedback, sign: int = 1) -> Array:
 
 
 def order_cells(
-    heights: Array, cells: Cells, exits: Array, path: Path, feedback: Feedback
+    heights: Array, cells: CellSizes, exits: Array, path: Path, feedback: Feedback
 ) -> Drainage:
     order = interruptible(_order, feedback, heights.ravel(), exits.ravel(), steps(heights))
     with path.open("wb") as file:
@@ -84,9 +84,9 @@ def order_cells(
     return Drainage(heights, cells, exits, path)
 
 
-def pass_down(links: Links, amounts: Array) -> None:
-    """Add each cell's amount to the cells below it, by their shares."""
-    _pass_down(links.sources, links.targets, links.values, amounts.ravel())
+def pass_down(links: Links, flows: Array) -> None:
+    """Add each cell's flow to the cells below it, by their shares."""
+    _pass_down(links.sources, links.targets, links.values, flows.ravel())
 
 
 def catchment_areas(drainage: Drainage, feedback: Feedback) -> Array:
@@ -184,6 +184,6 @@ def _normalise(sources: Array, weights: Array) -> None:
 
 
 @kernel
-def _pass_down(sources: Array, targets: Array, shares: Array, amounts: Array) -> None:
+def _pass_down(sources: Array, targets: Array, shares: Array, flows: Array) -> None:
     for link in range(len(sources)):
-        amounts[targets[link]] += shares[link] * amounts[sources[link]]
+        flows[targets[link]] += shares[link] * flows[sources[link]]

@@ -14,12 +14,12 @@ from ...core.feedback import Feedback
 from ...core.run import Run
 from .cellwise import MOST_CELLS
 from .channels import base_level, find_channels
-from .dem import Cells, Dem
+from .dem import CellSizes, Dem
 from .fill import drain_flats, fill
 from .flow import Drainage, catchment_areas, find_exits, order_cells
 from .local import Neighbourhood, ratio
 from .spill import Spill, spill_framed
-from .suction import catchment_slopes_and_areas, depths_below_catchment, spread
+from .suction import apply_suction, catchment_slopes_and_areas, depths_below_catchment
 
 _OF_AREA = frozenset({"catchment_area", "twi", "ls_factor", "stream_power"})
 _OF_BOTH_HEIGHTS = frozenset({"normalized_height", "standardized_height", "mid_slope_position"})
@@ -37,7 +37,7 @@ class Hydrology:
     lowest: float
 
     def attributes(
-        self, window: Window, heights: Array, cells: Cells, wanted: frozenset[str]
+        self, window: Window, heights: Array, cells: CellSizes, wanted: frozenset[str]
     ) -> Iterator[tuple[str, Array]]:
         def read(name: str) -> Array:
             return self.rasters[name].read(window)
@@ -144,11 +144,13 @@ class _Router:
         slopes, areas = catchment_slopes_and_areas(drainage, feedback)
         self._store("catchment_slope", slopes, feedback)
         del slopes
-        self._store("modified_area", spread(areas, drainage, feedback), feedback)
+        self._store("modified_area", apply_suction(areas, drainage, feedback), feedback)
 
     def _squared_depth(self, name: str, drainage: Drainage, feedback: Feedback) -> None:
         depths = depths_below_catchment(drainage, feedback)
-        self._store(name, spread(np.square(depths, out=depths), drainage, feedback), feedback)
+        self._store(
+            name, apply_suction(np.square(depths, out=depths), drainage, feedback), feedback
+        )
 
     def _store(self, name: str, framed: Array, feedback: Feedback) -> None:
         self.rasters[name] = spill_framed(self._folder / name, framed, feedback)

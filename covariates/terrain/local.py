@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.kernel import kernel
-from .dem import Cells
+from .dem import CellSizes
 
 _CURVATURES = ("curvature", "plan_curvature", "profile_curvature")
 NAMES = frozenset(
@@ -33,7 +33,7 @@ class Gradient(NamedTuple):
 class Neighbourhood:
     """The rise from each cell to its neighbours, and the surface of Zevenbergen & Thorne (1987)."""
 
-    def __init__(self, heights: Array, cells: Cells) -> None:
+    def __init__(self, heights: Array, cells: CellSizes) -> None:
         self._heights = heights
         self._has_gaps = np.isnan(heights.min())
         self._sides: dict[tuple[int, int], Array] = {}

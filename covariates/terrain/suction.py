@@ -42,7 +42,7 @@ def depths_below_catchment(drainage: Drainage, feedback: Feedback) -> Array:
     return depths
 
 
-def spread(values: Array, drainage: Drainage, feedback: Feedback) -> Array:
+def apply_suction(values: Array, drainage: Drainage, feedback: Feedback) -> Array:
     """Raise each value to a share of its largest neighbour, and smooth where that happened."""
     kept = _of_slopes(drainage, _kept_share, feedback)
     # Nodata neither gives nor takes.

@@ -8,7 +8,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.feedback import Feedback
 from ...core.kernel import kernel
-from .dem import Cells
+from .dem import CellSizes
 from .local import Gradient
 
 HORIZON_NAMES = frozenset({"positive_openness", "negative_openness", "sky_view"})
@@ -25,7 +25,7 @@ def halo_for(radius: float, cell_metres: float) -> int:
     return max(1, math.ceil(radius / cell_metres / _ROOM))
 
 
-def position_index(heights: Array, halo: int, cells: Cells, radius: float) -> Array:
+def position_index(heights: Array, halo: int, cells: CellSizes, radius: float) -> Array:
     """The height above the mean of the cells within the radius."""
     return _above_mean(heights, halo, cells.width, cells.height, radius * _ROOM)
 
@@ -69,7 +69,7 @@ def _add_spans(running: Array, length: int, totals: Array) -> None:
 def horizons(
     heights: Array,
     halo: int,
-    cells: Cells,
+    cells: CellSizes,
     gradient: Gradient,
     radius: float,
     wanted: Collection[str],

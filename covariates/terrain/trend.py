@@ -21,7 +21,7 @@ _LARGEST_BLOCK = 128
 
 
 @dataclass(frozen=True)
-class Trend:
+class TrendSurface:
     """`blocks` holds each block's valid cells: their count, and mean row, column and height."""
 
     dem: Dem
@@ -49,7 +49,7 @@ class Trend:
         return _above_planes(np.ascontiguousarray(heights), planes, self.side, *first)
 
 
-def fit_trend(dem: Dem, radius: float, folder: Path, run: Run) -> Trend:
+def fit_trend(dem: Dem, radius: float, folder: Path, run: Run) -> TrendSurface:
     side = int(np.clip(radius / max(dem.grid.cell_size) / _BLOCKS_PER_RADIUS, 1, _LARGEST_BLOCK))
     height, width = dem.grid.height, dem.grid.width
     blocks = Spill(folder / "trend", (math.ceil(height / side), math.ceil(width / side), 4))
@@ -57,7 +57,7 @@ def fit_trend(dem: Dem, radius: float, folder: Path, run: Run) -> Trend:
     for done, rows in enumerate(run.stream(lambda s: _block_means(dem.read(s), side), parts), 1):
         blocks.append(rows)
         run.feedback.progress(done / len(parts))
-    return Trend(dem, radius, side, blocks)
+    return TrendSurface(dem, radius, side, blocks)
 
 
 @kernel
