@@ -178,32 +178,6 @@ TRIALS = Integer(
 MODEL = Model(
     "MODEL", "Model", "A model file written by training.", filter=MODEL_FILES, required=True
 )
-PROFILE_FIELDS = (
-    Field(
-        "PROFILE_FIELD",
-        "Profile",
-        "The field that tells which profile a horizon belongs to.",
-        of="INPUT",
-        required=True,
-    ),
-    Field(
-        "TOP_FIELD",
-        "Top (cm)",
-        "The depth of the horizon's top. Litter above the mineral soil is negative.",
-        of="INPUT",
-        required=True,
-    ),
-    Field(
-        "BOTTOM_FIELD",
-        "Bottom (cm)",
-        "The depth of the horizon's bottom.",
-        of="INPUT",
-        required=True,
-    ),
-)
-HORIZONS = FeatureSource(
-    "INPUT", "Horizons", "A layer or table with a row per horizon, in any order.", required=True
-)
 LEVEL = Number(
     "LEVEL",
     "Level of the interval",

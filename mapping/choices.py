@@ -22,8 +22,6 @@ from ..samples.options import TASKS
 
 Factors = str | Mapping[str, str] | None
 
-_KNOWN_UNITS = {"stock_t_ha": "t/ha"}
-
 
 @dataclass(frozen=True)
 class Choices:
@@ -127,7 +125,7 @@ class Choices:
         return make_plan(self.settled_recipe, response, learners, settings, feedback)
 
     def _continuous(self, name: str, values: Array) -> Response:
-        unit = (self.unit or "").strip() or _KNOWN_UNITS.get(name.lower(), "")
+        unit = (self.unit or "").strip()
         low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
         log = self.settled_recipe.transform == "log"
         if log and low < 0:

@@ -21,6 +21,7 @@ from ..models.validation.metrics import Scores
 from ..rasters.catalogue import common_grid
 from ..rasters.survey import gap_notes, survey_map
 from ..samples.observations import Observations
+from ..samples.stock_notes import stock_meaning
 from ..tables.read import read_table
 from ..tables.source import VectorLike
 from .choices import Choices
@@ -103,6 +104,12 @@ def fit_targets(
     gaps = [sentence for sentence, _ in gap_notes(scan.gaps)]
     shared = _shared_folds(list(datas.values()), choices, scan.cells.xy, run)
     folds = dict(zip(datas, shared, strict=True))
+    for name in [name for name, own in folds.items() if len(np.unique(own.fold)) < 2]:
+        problem = f"The samples of '{name}' all fall in one shared fold"
+        if not skip_sparse:
+            raise ScorpanError(f"{problem}; map it on its own.")
+        feedback.warn(f"{problem}. It is left empty.")
+        del datas[name]
     _log_validation(shared[0], choices, feedback)
 
     groups = [list(whole) for whole in wholes if all(name in datas for name in whole)]
@@ -154,7 +161,9 @@ def _choices_for(
     elif choices.title and len(namesakes) > 1:
         depth = "–".join(re.findall(r"\d+", name))
         choices = replace(choices, title=f"{choices.title}, {depth or name}")
-    return replace(choices, unit=unit or choices.unit or observed[name].table.unit(name))
+    table = observed[name].table
+    unit = unit or choices.unit or stock_meaning(table, name).unit or table.unit(name)
+    return replace(choices, unit=unit)
 
 
 def _log_validation(folds: Folds, choices: Choices, feedback: Feedback) -> None:
@@ -192,10 +201,7 @@ def _shared_folds(
             run.seed,
             run.feedback,
         )
-    each = [folds.take(np.searchsorted(rows, data.used)) for data in datas]
-    if any(len(np.unique(own.fold)) < 2 for own in each):
-        raise ScorpanError("One target's samples all fall in one shared fold; map it on its own.")
-    return each
+    return [folds.take(np.searchsorted(rows, data.used)) for data in datas]
 
 
 def _placed(
@@ -211,12 +217,12 @@ def _placed(
         "validation": trained.folds.method,
         "settings": {name: dict(settings) for name, settings in plan.settings.items()},
     }
-    table = data.observations.table
-    # A shapefile cuts the field's name to ten letters.
-    error_fields = sorted({"stock_error_t_ha", "stock_erro"} & set(table.frame))
-    if model.response.name.lower() == "stock_t_ha" and error_fields:
-        errors = table.numbers(error_fields[-1])[data.used]
-        record["density_error_share"] = float(np.nansum(errors) / data.target.values.sum())
+    stocks = stock_meaning(data.observations.table, model.response.name, data.used)
+    if stocks.sentences or stocks.density_error_share:
+        record |= {
+            "stocks": list(stocks.sentences),
+            "density_error_share": stocks.density_error_share,
+        }
     model = replace(
         model,
         grid=grid,

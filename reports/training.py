@@ -57,6 +57,7 @@ def background_sections(outcome: Outcome, feedback: Feedback) -> list[Section]:
     feedback.check()
     return [
         *learners,
+        Section("How the stocks were made", outcome.trained.model.record.get("stocks", [])),
         Section("What went in", _inputs(outcome)),
         Section("What was left out", _left_out(outcome.data)),
     ]
