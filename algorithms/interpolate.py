@@ -12,7 +12,7 @@ class Interpolate(Algorithm):
         "Cleans dense sensor or yield points, and grids each field by local kriging.\n\n"
         "Outliers and the errors of single passes are left out. The bands are named after the "
         "fields, and serve as covariates or as maps for management zones. Soil samples are too "
-        "sparse for this tool; map them with mapsoil, which needs no covariates."
+        "sparse for this tool; use Map a soil property, which needs no covariates."
     )
     parameters = (
         FeatureSource(

@@ -29,6 +29,8 @@ EMPTY, STRAY = "empty", "far from the other points"
 FEWEST_PLACES = 500
 # Up to this many places may be a large set of soil samples, if they lie this many metres apart.
 _MOST_SAMPLES, _SAMPLE_SPACING = 5000, 30
+# Bounds the memory of the fields that are fitted side by side.
+_READINGS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class SensorPoints:
         check_limit("samples", len(table), f"'{table.name}'")
         table = single_points(table)
         values = {name: table.numbers(name, feedback) for name in map(table.field, fields)}
+        feedback.check()
         reasons = misplaced(table)
         placed = np.flatnonzero(reasons == "")
         _refuse_few(len(placed), f"'{table.name}' has")
@@ -72,6 +75,7 @@ def fit_surfaces(points: SensorPoints, area: MapArea, clean: bool, run: Run) -> 
     xy = area.grid.to_metres(points.x, points.y, area.points_crs)
     places = Readings(xy, np.zeros(len(xy)))
     _refuse_sparse(places, f"'{points.table.name}' has")
+    run.feedback.check()
     places = replace(places, tracks=find_tracks(places))
     if places.tracks is None:
         run.feedback.info("The points form no tracks, so no errors of single passes are filtered.")
@@ -84,6 +88,7 @@ def fit_surfaces(points: SensorPoints, area: MapArea, clean: bool, run: Run) -> 
         readings = replace(places, values=values).take(np.isfinite(values))
         _refuse_sparse(readings, f"{field} has values at")
         resolution = readings.resolution
+        run.feedback.check()
         if clean:
             found = find_outliers(readings, run.feedback)
             reasons[placed[np.isfinite(values)]] = found
@@ -100,7 +105,8 @@ def fit_surfaces(points: SensorPoints, area: MapArea, clean: bool, run: Run) -> 
         )
         return Surface(name, kriging, reasons, readings.values.mean(), readings.values.std())
 
-    surfaces = run.map(fit, list(points.fields))
+    threads = min(run.workers, max(1, _READINGS_AT_ONCE // len(xy)))
+    surfaces = replace(run, threads=threads).map(fit, list(points.fields))
     for surface in surfaces:
         left_out = tally_in_words(surface.reasons)
         used = count(int((surface.reasons == "").sum()), "point")

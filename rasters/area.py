@@ -96,14 +96,14 @@ def open_area(
         side = math.sqrt(max(size, box / _SPARSEST) / cells) * _metres_per_unit(bounds, plane)
         chosen = grid_over(bounds, plane, cell_size or round_size(side))
     feedback.info(f"The map has {describe_grid(chosen)}.")
-    area = open_mask(boundary.source, chosen) if boundary else Surroundings(outline, chosen)
+    area = open_mask(boundary.source, chosen) if boundary else _OutlineMask(outline, chosen)
     with closing(area):
         yield MapArea(chosen, area, crs)
 
 
 def surroundings(x: Array, y: Array, grid: Grid) -> Mask:
     """The mask that `open_area` gives without one, for points in the CRS of the grid it chose."""
-    return Surroundings(_Outline.around(x, y, grid.crs, "the samples"), grid)
+    return _OutlineMask(_Outline.around(x, y, grid.crs, "the samples"), grid)
 
 
 def fitting_crs(x: Array, y: Array, crs: str | None) -> str | None:
@@ -280,7 +280,7 @@ class _Outline:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class _OutlineMask:
     """The mask of the cells among and beside the points."""
 
     outline: _Outline

@@ -67,7 +67,9 @@ def delineate(stack: Stack, wanted: int, min_area: float | None, run: Run) -> Zo
             f"The maps cover {number(hectares)} ha in {count(int(valid.sum()), 'cell')}, too "
             f"little for {max(wanted, 2)} zones of {min_area:g} ha; lower MIN_AREA or COUNT."
         )
-    fewest, grid = math.ceil(min_area / smallest_cell - 1e-9), stack.grid.subgrid(box)
+    grid = stack.grid.subgrid(box)
+    # A patch is large enough both on the ellipsoid and as measured on the map.
+    fewest = math.ceil(min_area / min(smallest_cell, math.prod(grid.cell_size) / _HECTARE) - 1e-9)
 
     most_cells = min(_MOST_CELLS, _MOST_VALUES // most_features(stack.bands))
     factor = math.ceil(math.sqrt(valid.size / most_cells))

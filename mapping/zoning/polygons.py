@@ -10,7 +10,7 @@ from rasterio.features import shapes
 from ...core.arrays import Array
 from ...core.crs import parse_crs
 from ...core.errors import ScorpanError
-from ...tables.coordinates import WGS84
+from ...tables.datums import WGS84
 from ...tables.table import Table, free_name
 from .delineation import Zoning
 
@@ -44,7 +44,10 @@ def for_terminal(table: Table) -> Table:
         choices = (free_name(stem, names) for stem in stems)
         names.append(next(one for one in choices if len(one.encode()) <= _DBF_NAME_BYTES))
     frame, crs = table.frame.set_axis(names, axis=1), parse_crs(WGS84).to_wkt()
-    return replace(table, frame=frame, geometry=table.geometry_in(crs), crs=crs)
+    geometry = table.geometry_in(crs)
+    if np.ptp(shapely.total_bounds(geometry)[::2]) > 180:
+        raise ScorpanError("The zones cross 180°, which WGS 84 would tear; write a GeoPackage.")
+    return replace(table, frame=frame, geometry=geometry, crs=crs)
 
 
 def _outlines(zones: Array) -> Array:
