@@ -42,8 +42,9 @@ def modal(opening):
 
 def answer_with_path(button, path):
     dialog = yield from modal(lambda: click(button))
-    dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
-    dialog.accept()
+    name = dialog.findChild(QLineEdit, "fileNameEdit")
+    name.setText(str(path))
+    QTest.keyClick(name, Qt.Key.Key_Return)
     yield idle()
 
 
