@@ -20,7 +20,6 @@ RAMPS = {
     "ph": ("#912e0d", "#c56b2c", "#edad64", "#f7f4dd", "#94c1c9", "#5687b6", "#3f4899"),
     "grey": ("#111111", "#f8f8f8"),
 }
-RAMPS["amount"] = RAMPS["general"]
 
 # The value in the middle of each diverging ramp.
 CENTRES = {"diverging": 0.0, "ph": 7.0}

@@ -28,8 +28,8 @@ from scorpan.models.recipes import RECIPES
 
 Source = QgsProcessingModelChildParameterSource
 _COLUMN, _ROW, _ROWS = 270, 52, 4
-# As an expression it reaches every step without a line to each in the diagram.
-_THREADS = Source.fromExpression("@THREADS")
+# Through `eval` it reaches every step without a line to each in the diagram.
+_THREADS = Source.fromExpression("eval('@THREADS')")
 
 
 class Step(NamedTuple):
@@ -52,21 +52,24 @@ class Builder:
         self._outputs: list[str] = []
 
     @contextmanager
-    def lane(self, title: str) -> Iterator[None]:
+    def lane(self, title: str, indent: int = 0) -> Iterator[None]:
+        """`indent` is in columns, to keep its steps right of those that they need."""
         self._lane = [[]]
         yield
         first, *steps = self._lane
         half = len(first) // 2 if len(first) > _ROWS else 0
-        columns = [first[:half], first[half:], *steps]
+        columns = [column for column in (first[:half], first[half:], *steps) if column]
         rows = max(len(column) for column in columns)
         for at, column in enumerate(columns):
             for row, place in enumerate(column):
                 middle = row + (rows - len(column)) / 2
-                place(QPointF(140 + at * _COLUMN, self._top + 70 + middle * _ROW))
+                place(QPointF(140 + (indent + at) * _COLUMN, self._top + 70 + middle * _ROW))
         box = QgsProcessingModelGroupBox(title)
         size = QSizeF(len(columns) * _COLUMN, rows * _ROW + 50)
         box.setSize(size)
-        box.setPosition(QPointF(10 + size.width() / 2, self._top + 15 + size.height() / 2))
+        box.setPosition(
+            QPointF(5 + indent * _COLUMN + size.width() / 2, self._top + 15 + size.height() / 2)
+        )
         self.model.addGroupBox(box)
         self._top += size.height() + 15
 
@@ -200,10 +203,10 @@ def pittman_hu_2025() -> Builder:
     with flow.lane("Change"):
         scenes = {name: flow.input(f"change.{name}") for name in ("BEFORE", "AFTER")}
         own = flow.input(
-            "change.SENSOR", name="CHANGE_SENSOR", label="Sensor of Before and After", advanced=True
+            "change.SENSOR", name="CHANGE_SENSOR", label="Sensor of these two images", advanced=True
         )
         change = flow.step("change", **scenes, SENSOR=own, THREADS=_THREADS)
-    with flow.lane("Model and maps"):
+    with flow.lane("Model and maps", indent=2):
         others = _others(flow, "radar, magnetic or tree-species layers")
         covariates = (terrain(), canopy(), summer(), indices(), change(), others)
         shared = {"COVARIATES": covariates, "MASK": flow.input("predict.MASK")}
@@ -256,7 +259,7 @@ def beucher_2022() -> Builder:
             help="The distance to these becomes a covariate.",
         )
         distance = flow.step("distance", FEATURES=features, GRID=dem, THREADS=_THREADS)
-    with flow.lane("Model and maps"):
+    with flow.lane("Model and maps", indent=2):
         others = _others(flow, "rainfall or the depth to older deposits")
         covariates = (dem, terrain(), distance(), others)
         shared = {"COVARIATES": covariates, "MASK": flow.input("predict.MASK")}
@@ -284,12 +287,13 @@ def horizons_to_stock() -> Builder:
     )
     with flow.lane("Stocks"):
         fields = (
-            "INPUT PROFILE_FIELD TOP_FIELD BOTTOM_FIELD CARBON_FIELD CARBON_UNIT DENSITY_FIELD "
+            "INPUT SITES PROFILE_FIELD TOP_FIELD BOTTOM_FIELD CARBON_FIELD CARBON_UNIT "
+            "DENSITY_FIELD DENSITY_ESTIMATE DEPTH SHORT_PROFILES COARSE_FIELD BEDROCK_FIELD "
+            "DEPTH_UNIT CRS"
         )
-        fields += "DENSITY_ESTIMATE DEPTH COARSE_FIELD BEDROCK_FIELD"
         horizons = {name: flow.input(f"carbonstock.{name}") for name in fields.split()}
         stocks = flow.step("carbonstock", outputs=(("OUTPUT", "Profiles"),), **horizons)
-    with flow.lane("Model and maps"):
+    with flow.lane("Model and maps", indent=2):
         shared = {"COVARIATES": flow.input("train.COVARIATES"), "MASK": flow.input("predict.MASK")}
         train = flow.step(
             "train",

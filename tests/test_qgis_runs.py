@@ -58,12 +58,12 @@ def in_sight():
 
 def test_a_rerun_renames_what_it_replaces_and_drops_what_it_removed(project, folder):
     load_results("mapsoil", **inputs(folder))
-    assert in_sight() == ["carbon: Samples*", "carbon: Area of applicability*", "carbon*"]
-    assert "carbon: SHAP values" in tree()
+    assert in_sight() == ["Samples: carbon*", "Area of applicability: carbon*", "carbon*"]
+    assert "SHAP values: carbon" in tree()
     (layer,) = project.mapLayersByName("carbon")
     assert run_as_task("mapsoil", **inputs(folder) | {"TARGET": "kind", "EXPLAIN": False})
     assert [group.name() for group in project.layerTreeRoot().children()] == ["Soil map of kind"]
-    assert in_sight() == ["kind: Samples*", "kind: Area of applicability*", "kind*"]
+    assert in_sight() == ["Samples: kind*", "Area of applicability: kind*", "kind*"]
     assert not [name for name in tree() if "carbon" in name or "SHAP" in name]
     assert len(project.mapLayers()) == len(tree())
     assert (layer.name(), layer.renderer().type()) == ("kind", "paletted")
@@ -78,7 +78,7 @@ class CancelAt(QgsProcessingFeedback):
 def test_a_run_that_is_kept_after_a_cancel_is_loaded(folder):
     assert not run_as_task("mapsoil", CancelAt(False), **inputs(folder))
     assert in_sight()[-1] == "carbon*"
-    assert "carbon: SHAP values" not in tree()
+    assert "SHAP values: carbon" not in tree()
 
 
 def test_a_map_stands_for_its_model_and_covariates(folder):
@@ -87,11 +87,11 @@ def test_a_map_stands_for_its_model_and_covariates(folder):
     results = load_results("predict", MAP=layer, THRESHOLD=3, THREADS=1, **outputs)
     np.testing.assert_equal(read_bands(results["OUTPUT"]), read_bands(layer.source()))
     assert tree() == [
-        f"{TITLE}: Samples*",
-        f"{TITLE}: Area of applicability*",
+        f"Samples: {TITLE}*",
+        f"Area of applicability: {TITLE}*",
         f"{TITLE}*",
-        f"{TITLE} > 3 %: Chance of exceeding",
-        f"{TITLE}: Prediction interval",
+        f"Chance of exceeding: {TITLE} > 3 %",
+        f"Prediction interval: {TITLE}",
     ]
 
 

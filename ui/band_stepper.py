@@ -11,6 +11,7 @@ from ..algorithms.base.bands import (
     bands_of,
     depths_of,
     is_as_styled,
+    is_labelled,
     label_legend,
     show_band,
     shown_band,
@@ -44,12 +45,12 @@ class BandKeeper(QObject):
         layers = QgsProject.instance().mapLayers()
         shown = {key: shown_band(layer) for key, layer in layers.items() if bands_of(layer)}
         for key, band in shown.items():
-            if band == self._bands.get(key, band):
-                continue
-            if band and not is_as_styled(layers[key]):
+            is_other_band = band != self._bands.get(key, band)
+            if is_other_band and band and not is_as_styled(layers[key]):
                 show_band(layers[key], band)
                 layers[key].emitStyleChanged()
-            label_legend(layers[key])
+            if is_other_band or not is_labelled(layers[key]):
+                label_legend(layers[key])
         # Layer Properties does not follow, and applies its stale range again on OK.
         if QApplication.activeModalWidget() is None:
             self._bands = shown
@@ -69,7 +70,6 @@ class BandStepper(QWidget):
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.bands.setMinimumContentsLength(14)
-        self.bands.setPlaceholderText(tr("Band"))
         self.previous = self._button("mActionArrowLeft.svg", tr("Previous band"), -1)
         self.next = self._button("mActionArrowRight.svg", tr("Next band"), 1)
         layout = QHBoxLayout(self)
@@ -94,9 +94,8 @@ class BandStepper(QWidget):
         names = _names(layer)
         self.bands.clear()
         self.setEnabled(len(names) > 1)
-        if len(names) > 1:
-            self.bands.addItems(map(band_label, names))
-            self.bands.setCurrentIndex(shown_band(layer) - 1)
+        self.bands.addItems(map(band_label, names or [tr("Band")]))
+        self.bands.setCurrentIndex(shown_band(layer) - 1 if names else 0)
 
     def _choose(self, index: int) -> None:
         layer = self._iface.activeLayer()

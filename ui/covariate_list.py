@@ -141,13 +141,18 @@ class CovariateList(QTreeWidget):
             name for name, kind in self.kinds.items() if kind is classes and name not in gone
         )
 
-    def display(self, covariates: Sequence["CovariatePreview"]) -> None:
-        """`covariates` are those of the ticked rasters."""
-        found = {part: covariate for covariate in covariates for part in covariate.parts}
+    def forget(self) -> None:
+        """Take back what `display` said."""
         with QSignalBlocker(self):
             for row in self.rows():
                 for one in (row, *_children(row)):
                     _reset(one)
+
+    def display(self, covariates: Sequence["CovariatePreview"]) -> None:
+        """`covariates` are those of the ticked rasters."""
+        self.forget()
+        found = {part: covariate for covariate in covariates for part in covariate.parts}
+        with QSignalBlocker(self):
             for place, row in enumerate(self._ticked_rasters()):
                 for number, band in enumerate(_children(row) or [row], 1):
                     if covariate := found.get((place, number)):

@@ -36,10 +36,14 @@ class Form(QWidget):
         self.open_run = button(
             tr("Open a Run…"), tr("Load an earlier run's layers, report and settings")
         )
+        self.all_settings = button(
+            tr("All Settings…"), tr("Carry on in the Toolbox's dialog, which has every setting")
+        )
         head = QHBoxLayout()
         head.addWidget(Note(tr("Choose your samples, or try the sample data.")), 1)
         head.addWidget(self.sample_data)
         head.addWidget(self.open_run)
+        head.addWidget(self.all_settings)
 
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

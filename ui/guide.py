@@ -8,7 +8,7 @@ from qgis.core import QgsMapLayer, QgsProject, QgsSettings
 from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices, QIcon
-from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QVBoxLayout
+from qgis.PyQt.QtWidgets import QDialog, QFileDialog, QVBoxLayout
 
 from ..algorithms.base.manual import manual_url
 from ..algorithms.base.project import ProjectWatch
@@ -22,7 +22,8 @@ from .previews import Previews
 from .result_buttons import ResultButtons
 from .run_panel import RunPanel
 from .run_settings import settings_of
-from .steps import next_step
+from .steps import map_step, next_step
+from .widgets import button, open_tool
 
 _SETTING = "scorpan/guide"
 # These are the user's habits. All else names layers, and is kept in the project.
@@ -35,8 +36,8 @@ class Guide(QDialog):
         self._iface, project = iface, QgsProject.instance()
         self.form = Form()
         self.panel = RunPanel(tr("Make the Map"), self.form)
-        self.help = self.panel.buttons.addButton(QDialogButtonBox.StandardButton.Help)
-        self.help.setAutoDefault(False)
+        self.help = button(tr("Help"))
+        self.panel.add_button(self.help)
         self.results = ResultButtons(self.panel)
         self._previews = Previews(self.form)
         self._blank = {key: one for key, one in self.form.values().items() if key not in _HABITS}
@@ -51,6 +52,7 @@ class Guide(QDialog):
 
         self.form.sample_data.clicked.connect(self._load_sample_data)
         self.form.open_run.clicked.connect(self.choose_run)
+        self.form.all_settings.clicked.connect(self._open_in_toolbox)
         self.help.clicked.connect(
             lambda: QDesktopServices.openUrl(QUrl(manual_url("first-map.md")))
         )
@@ -83,17 +85,14 @@ class Guide(QDialog):
 
     def open_run(self, folder: str) -> None:
         """Its layers, its report and its settings."""
-        project = QgsProject.instance()
         try:
             run = read_run(folder)
+            layers = show_run(QgsProject.instance(), run)
+            if layers and targets_of(run):
+                self._zoom_to(list(layers.values())[-1])
+                self._offer(run, *self._take_settings(run))
         except ScorpanError as error:
             self.panel.message.warn(str(error))
-            return
-        layers = show_run(project, run)
-        if layers and targets_of(run):
-            self._zoom_to(list(layers.values())[-1])
-            notes = self._take_settings(run)
-            self._offer(run, *notes)
 
     def _take_settings(self, run: RunRecord) -> list[str]:
         """Returns what the user should know before running it again."""
@@ -134,6 +133,13 @@ class Guide(QDialog):
             canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent()).scaled(1.15)
         )
         canvas.refresh()
+
+    def _open_in_toolbox(self) -> None:
+        step = map_step(self.form)
+        if self.form.covariates.sensors() or self.form.covariates.bands():
+            text = tr("The Toolbox takes whole rasters: no single bands, and no points' fields.")
+            self.panel.message.warn(text)
+        open_tool(step.tool, step.values)
 
     def _run(self) -> None:
         if lack := self.form.page.lacks():

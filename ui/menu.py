@@ -9,7 +9,6 @@ from qgis.PyQt.QtCore import QObject, QUrl, pyqtSlot
 from qgis.PyQt.QtGui import QDesktopServices, QIcon
 from qgis.PyQt.QtWidgets import QAction, QPushButton
 
-from ..algorithms.base.bands import label_legend
 from ..algorithms.base.events import events
 from ..algorithms.base.manual import SCHEME
 from ..algorithms.base.resources import icon_path, libraries, tr
@@ -108,9 +107,8 @@ class Menu(QObject):
         self.manual.open_page(page)
 
     def _adopt(self, layers: list[QgsMapLayer]) -> None:
-        """A run's file that is added by hand gets its legend and credits too."""
+        """A run's file that is added by hand gets its credits too."""
         for layer in layers:
-            label_legend(layer)
             if not layer.metadata().rights() and (found := run_of(layer)):
                 credit(layer, found[0])
 

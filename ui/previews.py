@@ -49,6 +49,7 @@ class Previews(QObject):
         self._target.refused.connect(form.points.note.warn)
         self._covariates.answered.connect(self._show_covariates)
         self._covariates.refused.connect(form.covariates_note.warn)
+        self._covariates.refused.connect(form.covariates.forget)
 
     def stop(self) -> None:
         self._target.stop()
@@ -130,7 +131,7 @@ class Previews(QObject):
             values["SAMPLES"] = points if form.page is form.points else None
             self._ask(self._covariates, "preview_covariates", values)
         else:
-            form.covariates.display([])
+            form.covariates.forget()
             self._count_covariates()
 
     def _show_covariates(self, stack: "StackPreview") -> None:

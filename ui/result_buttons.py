@@ -5,15 +5,16 @@ from typing import Any
 from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QLocale, QObject, QUrl
 from qgis.PyQt.QtGui import QDesktopServices
-from qgis.PyQt.QtWidgets import QDialogButtonBox, QFileDialog, QMenu
+from qgis.PyQt.QtWidgets import QFileDialog, QMenu
 
 from ..algorithms.base.resources import tr
 from ..algorithms.base.runs import layer_files, run_layer, show_run, targets_of
+from ..core.errors import ScorpanError
 from ..core.runs import RunRecord
 from .background import AlgorithmRunner
 from .run_panel import RunPanel
 from .run_settings import settings_of
-from .widgets import button
+from .widgets import button, open_tool
 
 
 class ResultButtons(QObject):
@@ -39,7 +40,7 @@ class ResultButtons(QObject):
         menu.addAction(tr("Open the Folder"), lambda: _open(self.run.folder))
         self.next.setMenu(menu)
         for one in (self.report, self.print, self.next):
-            panel.buttons.addButton(one, QDialogButtonBox.ButtonRole.HelpRole)
+            panel.add_button(one)
         self.offer(None)
 
     def offer(self, run: Any) -> None:
@@ -80,20 +81,17 @@ class ResultButtons(QObject):
         return [layer.id() for layer in layers]
 
     def _delineate(self) -> None:
-        _open_tool("managementzones", {"MAPS": self._maps()})
+        open_tool("managementzones", {"MAPS": self._maps()})
 
     def _apply(self, tool: str) -> None:
-        _open_tool(tool, {"MAP": next(iter(self._maps()), None)})
+        open_tool(tool, {"MAP": next(iter(self._maps()), None)})
 
     def _run_again(self) -> None:
-        _open_tool(self.run.tool, settings_of(self.run, QgsProject.instance()).values)
+        try:
+            open_tool(self.run.tool, settings_of(self.run, QgsProject.instance()).values)
+        except ScorpanError as error:
+            self._panel.message.warn(str(error))
 
 
 def _open(path: Any) -> None:
     QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
-
-
-def _open_tool(name: str, values: dict[str, Any]) -> None:
-    import processing
-
-    processing.createAlgorithmDialog(f"scorpan:{name}", values).show()

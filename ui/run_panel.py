@@ -4,7 +4,15 @@ import time
 from typing import Any
 
 from qgis.PyQt.QtCore import QTimer
-from qgis.PyQt.QtWidgets import QDialogButtonBox, QProgressBar, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import (
+    QDialogButtonBox,
+    QFrame,
+    QHBoxLayout,
+    QProgressBar,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ..algorithms.base.resources import tr
 from .background import AlgorithmRunner
@@ -18,7 +26,7 @@ class RunPanel(QWidget):
         super().__init__()
         self._inputs = inputs
         self.runner = AlgorithmRunner(self)
-        self.message = Note(lines=3)
+        self.message = Note()
         self.progress = QProgressBar()
         self._clock = QTimer(self, interval=1000, timeout=self._show_time)
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
@@ -27,10 +35,17 @@ class RunPanel(QWidget):
         for button in self.buttons.buttons():
             button.setAutoDefault(False)
 
+        # It scrolls, so that the summary of many targets cannot push the buttons off the screen.
+        messages = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        messages.setWidget(self.message)
+        messages.setFixedHeight(4 * self.fontMetrics().lineSpacing())
+        self._foot = QHBoxLayout()
+        self._foot.addWidget(self.progress, 100)
+        self._foot.addWidget(self.buttons, 1)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.message, self.progress, self.buttons):
-            layout.addWidget(widget)
+        layout.addWidget(messages)
+        layout.addLayout(self._foot)
 
         self.cancel.clicked.connect(self.runner.cancel)
         self.runner.said.connect(self.message.say)
@@ -39,6 +54,10 @@ class RunPanel(QWidget):
         for ended in (self.runner.failed, self.runner.succeeded, self.runner.kept):
             ended.connect(self._show_state)
         self._show_state()
+
+    def add_button(self, button: QWidget) -> None:
+        """At the left, apart from those that run and close."""
+        self._foot.insertWidget(self._foot.indexOf(self.progress), button)
 
     def start(self, algorithm: str, values: dict[str, Any]) -> None:
         self.message.say(tr("Starting…"))

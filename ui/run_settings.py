@@ -17,6 +17,8 @@ from ..algorithms.base.resources import tr
 from ..algorithms.provider import tool
 from ..core.options import listed
 from ..core.runs import RunRecord
+from ..rasters.source import RasterSource
+from ..tables.source import VectorSource
 
 # What a layer's properties said about its values. A layer that is added anew would lack it.
 _OVERRIDES = ("nodata", "scale_and_offset", "class_labels")
@@ -34,7 +36,7 @@ def settings_of(run: RunRecord, project: QgsProject) -> RunSettings:
     values: dict[str, Any] = {}
     missing = []
     for parameter in tool(run.tool).parameters:
-        if sources := run.sources(parameter.keyword, dict):
+        if sources := _sources(run, parameter.keyword):
             layers = [(source, _layer(source, project)) for source in sources]
             missing += [_name(source) for source, layer in layers if layer is None]
             found = {layer.id(): source for source, layer in layers if layer is not None}
@@ -45,6 +47,11 @@ def settings_of(run: RunRecord, project: QgsProject) -> RunSettings:
         elif (given := run.parameters.get(parameter.keyword)) not in (None, [], parameter.default):
             values[parameter.name] = _as_value(parameter, given)
     return RunSettings(values, missing)
+
+
+def _sources(run: RunRecord, keyword: str) -> list[dict[str, Any]]:
+    found = run.sources(keyword, RasterSource, VectorSource)
+    return [{"path": one} if isinstance(one, str) else vars(one) for one in found]
 
 
 def _as_value(parameter: Any, given: Any) -> Any:

@@ -23,7 +23,11 @@ def next_step(form: Form) -> Step:
     values = form.values()
     for key, fields in values["SENSORS"].items():
         return _grid(form, key, fields)
-    tool = form.page.tool
+    return map_step(form)
+
+
+def map_step(form: Form) -> Step:
+    tool, values = form.page.tool, form.values()
     own = {key: value for key, value in values.items() if tool.parameterDefinition(key)}
     own |= {"COVARIATES_BANDS": values["COVARIATES_BANDS"]}
     return Step(tool.name(), own | {"OUTPUT": _new_path(values["OUTPUT"], form.page.name())})

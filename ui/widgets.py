@@ -98,3 +98,10 @@ class Pause(QTimer):
     def restart(self) -> None:
         """Unlike `start`, it takes no signal's argument for the interval."""
         self.start()
+
+
+def open_tool(name: str, values: dict[str, Any]) -> None:
+    """The Toolbox's dialog for it, filled in."""
+    import processing
+
+    processing.createAlgorithmDialog(f"scorpan:{name}", values).show()

@@ -74,6 +74,11 @@ def label_legend(layer: QgsMapLayer) -> None:
         layer.legend().itemsChanged.emit()
 
 
+def is_labelled(layer: QgsMapLayer) -> bool:
+    node = node_of(layer)
+    return node is None or QgsMapLayerLegendUtils.hasLegendNodeUserLabel(node, 0)
+
+
 def depths_of(name: str) -> tuple[float, float] | None:
     """The top and bottom in cm of a band named like `0_5`."""
     return (float(found[1]), float(found[2])) if (found := _DEPTHS.fullmatch(name)) else None

@@ -22,11 +22,11 @@ from qgis.core import (
 
 from ...core.errors import ScorpanError
 from ...core.options import listed
-from ...rasters.source import RasterSource, as_source
+from ...rasters.source import RasterSource
 from ...tables.source import VectorSource, as_vector
 from .origin import origin_of
 from .parameter import Parameter, Request
-from .rasters import raster_source
+from .rasters import file_source, raster_source
 from .resources import tr
 from .vectors import vector_source
 
@@ -69,7 +69,7 @@ class Raster(Parameter):
 
     def _source(self, given: Any, request: Request) -> RasterSource | None:
         if _is_bare_file(given, request):
-            return as_source(given)
+            return file_source(given, request)
         definition = request.algorithm.parameterDefinition(self.name)
         layer = QgsProcessingParameters.parameterAsRasterLayer(definition, given, request.context)
         if layer is not None and layer.isValid():

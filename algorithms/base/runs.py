@@ -64,7 +64,7 @@ def layer_files(run: RunRecord) -> list[RunFile]:
 
 
 def layer_name(title: str, role: str) -> str:
-    return title if role == "prediction" else f"{title}: {tr(ROLES[role])}"
+    return title if role == "prediction" else f"{tr(ROLES[role])}: {title}"
 
 
 def run_of(layer: QgsMapLayer | None) -> tuple[RunRecord, RunFile] | None:

@@ -25,10 +25,12 @@ from qgis.core import (
     QgsVectorLayerSimpleLabeling,
 )
 
-from ...core.palettes import RAMPS, class_colours, ramp_colours, ramp_for
+from ...core.palettes import class_colours, ramp_colours, ramp_for
 from .resources import tr
 
 _INK = "#222222"
+# No ramp has it.
+_RING = "#ff2db3"
 _STEPS = 6
 
 
@@ -108,7 +110,7 @@ class Suspects(Symbols):
         root = rule(None)
         root.appendChild(rule(_symbol(layer), label=tr("Sample")))
         if 1 in layer.uniqueValues(layer.fields().indexOf(name)):
-            ring = {"color": "transparent", "outline_color": RAMPS["heat"][3]}
+            ring = {"color": "transparent", "outline_color": _RING}
             symbol = QgsMarkerSymbol.createSimple(ring | {"size": "3.6", "outline_width": "0.6"})
             condition = QgsExpression.createFieldEqualityExpression(name, 1)
             root.appendChild(rule(symbol, filterExp=condition, label=tr("Suspect value")))

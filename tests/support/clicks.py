@@ -67,3 +67,12 @@ def idle(*notes):
 def drawn():
     pause = after(0.5)
     return lambda: pause() and not iface.mapCanvas().isDrawing()
+
+
+def inspected(point):
+    inspector = menu().inspector
+    menu().inspect_action.trigger()
+    yield drawn()
+    click_map(point)
+    yield idle(inspector.detail)
+    return inspector.headline.text() if inspector.headline.isVisible() else inspector.detail.text()

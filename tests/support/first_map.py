@@ -9,7 +9,7 @@ from qgis.PyQt.QtCore import QEvent, Qt
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QAction, QDialog, QDockWidget, QToolBar
 from qgis.utils import iface
-from support import revisit, toolbox
+from support import farm_job, revisit, toolbox
 from support.clicks import Browser, click, click_map, drawn, idle, layer, menu
 from support.desktop import after
 from support.processing import tree
@@ -56,6 +56,7 @@ def scenario(driver):
     yield from toolbox.run_from_a_dialog(driver)
     yield from toolbox.run_a_batch(driver)
     yield from toolbox.open_a_workflow(driver)
+    yield from farm_job.scenario(driver)
     yield from change_the_form(driver)
     yield from reload(driver)
     QDesktopServices.unsetUrlHandler("file")
@@ -181,4 +182,7 @@ def reload(driver):
     yield idle(form.points.note, form.covariates_note)
     driver.noted["remembered"] = [at_once, form.values()]
     driver.noted["area"] = form.area.currentText()
+    click(menu().guide.panel.run)
+    yield lambda: not menu().guide.panel.runner.is_running
+    driver.noted["after_reload"] = menu().guide.panel.message.is_warning
     menu().guide.reject()

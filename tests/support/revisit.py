@@ -4,7 +4,17 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsPointXY, QgsProject
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtWidgets import QComboBox, QDialogButtonBox, QPushButton
 from qgis.utils import iface
-from support.clicks import answer_with_path, click, click_map, drawn, idle, layer, menu, modal
+from support.clicks import (
+    answer_with_path,
+    click,
+    click_map,
+    drawn,
+    idle,
+    inspected,
+    layer,
+    menu,
+    modal,
+)
 from support.desktop import after
 from support.processing import tree
 
@@ -22,7 +32,7 @@ def scenario(driver, browser):
 
 
 def inspect_under_the_veil(driver):
-    veil, inspector = layer("Organic matter: Area of applicability"), menu().inspector
+    veil, inspector = layer("Area of applicability: Organic matter"), menu().inspector
     extent, size = veil.extent(), veil.rasterUnitsPerPixelX()
     block = veil.dataProvider().block(2, extent, veil.width(), veil.height())
     cells = ((row, column) for row in range(veil.height()) for column in range(veil.width()))
@@ -51,7 +61,7 @@ def look_of(raster):
 
 def pick_a_band_under_symbology(driver):
     driver.stage = "symbology"
-    interval = layer("Organic matter: Prediction interval")
+    interval = layer("Prediction interval: Organic matter")
     looks = driver.noted["symbology"] = [look_of(interval)]
     dialog = yield from modal(lambda: iface.showLayerProperties(interval, "mOptsPage_Style"))
     yield after(0.3)
@@ -68,7 +78,7 @@ def pick_a_band_under_symbology(driver):
 
 def step_through_bands(driver):
     driver.stage = "bands"
-    shap, stepper = layer("Organic matter: SHAP values"), menu().stepper
+    shap, stepper = layer("SHAP values: Organic matter"), menu().stepper
     iface.setActiveLayer(shap)
     looks = [look_of(shap)]
     for button in (stepper.previous, stepper.next):
@@ -98,7 +108,8 @@ def correct_the_crs(driver):
         if crs != right:
             click(panel.run)
             yield lambda: not panel.runner.is_running
-        states.append([panel.message.is_warning, form.covariates.rows()[0].text(2)])
+        warned = [note.is_warning for note in (panel.message, form.covariates_note)]
+        states.append([*warned, form.covariates.rows()[0].text(2)])
     driver.noted["crs"] = states
 
 
@@ -124,15 +135,6 @@ def read_the_manual(driver):
     manual.close()
 
 
-def inspected():
-    inspector = menu().inspector
-    menu().inspect_action.trigger()
-    yield drawn()
-    click_map(ON_THE_MAP)
-    yield idle(inspector.detail)
-    return inspector.headline.text() if inspector.headline.isVisible() else inspector.detail.text()
-
-
 def move_and_reopen(driver):
     driver.stage = "move"
     noted, project, guide = driver.noted, QgsProject.instance(), menu().guide
@@ -152,7 +154,7 @@ def move_and_reopen(driver):
     yield drawn()
     iface.zoomToActiveLayer()
     noted["by_hand"] = [
-        (yield from inspected()),
+        (yield from inspected(ON_THE_MAP)),
         look_of(added)["legend"],
         added.metadata().rights(),
     ]
@@ -166,7 +168,7 @@ def move_and_reopen(driver):
         "summary": guide.panel.message.text(),
         "report": guide.results.report.isEnabled(),
         "settings": [values["TARGET"], values["TITLE"], values["UNIT"], len(values["COVARIATES"])],
-        "cell": (yield from inspected()),
+        "cell": (yield from inspected(ON_THE_MAP)),
     }
     driver.photograph("guide-reopened", guide)
     guide.reject()

@@ -20,8 +20,8 @@ def open_every_dialog(driver):
     heights = driver.noted["dialog_heights"] = {}
     for algorithm in QgsApplication.processingRegistry().providerById("scorpan").algorithms():
         dialog = processing.createAlgorithmDialog(algorithm.id())
-        dialog.resize(820, 850)
         dialog.show()
+        dialog.resize(820, 850)
         yield after(0.02)
         page = dialog.mainWidget().findChild(QScrollArea)
         heights[algorithm.name()] = [page.widget().sizeHint().height(), page.viewport().height()]
@@ -59,14 +59,10 @@ def run_a_batch(driver):
             "TARGET": name,
             "OUTPUT": str(driver.folder / "batch" / name),
         }
-        for name in ("zinc", "lead")
+        for name in ("zinc", "om")
     ]
     dialog.execute(rows)
-    yield (
-        lambda: (
-            dialog.runButton().isEnabled() and not QgsApplication.taskManager().countActiveTasks()
-        )
-    )
+    yield lambda: any("summary" in result.name for result in resultsList.getResults())
     driver.noted["batch"] = [
         Path(result.filename).parent.name
         for result in resultsList.getResults()

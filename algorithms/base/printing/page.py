@@ -91,8 +91,9 @@ class Page:
 
     def paragraph(self, text: str, look: QgsTextFormat, width: float) -> tuple[str, float]:
         """The wrapped text and its height."""
-        lines = self.lines(text, look, width - 2)
-        return "\n".join(lines), len(lines) * look.size() / self.zoom * 0.48
+        # With room to spare: a label breaks again any line that it measures as too long.
+        lines = self.lines(text, look, 0.95 * width)
+        return "\n".join(lines), len(lines) * look.size() / self.zoom * 0.5
 
     def map(
         self,
