@@ -35,7 +35,7 @@ def selectcovariates(
     from ..core.run import Run
     from ..mapping.choices import Choices
     from ..mapping.survey import open_survey
-    from ..mapping.training_data import read_sample_cells, require_enough, training_data
+    from ..mapping.training_data import read_targets
     from ..models.tuning.selection import select_covariates
     from ..rasters.export import write_stack
     from ..tables.table import Table
@@ -50,10 +50,8 @@ def selectcovariates(
         Staging([ranking, report], inputs=[samples, sources], rasters=[output]) as staging,
         open_survey(samples, [target], sources, choices, feedback) as survey,
     ):
-        observed, stack = survey.observed[target], survey.stack
-        require_enough(observed, target, observed.reasons)
-        read = read_sample_cells([observed], stack, Needs(), run.part(0, 0.05))
-        data = training_data(observed, target, stack, read, feedback, group_field)
+        reading = run.part(0, 0.05)
+        data = read_targets(survey.observed, survey.stack, Needs(), reading, group_field)[target]
         selection = select_covariates(data.cells, data.target, run.part(0.05, 0.7))
         kept = data.stack.select(selection.kept)
         names = ", ".join(band.name for band in kept.bands)

@@ -13,7 +13,7 @@ from ..core.run import Run
 from ..core.text import count
 from ..models.model import Model
 from ..models.shap_summary import ShapSummary, add_tallies
-from ..rasters.sinks import Output
+from ..rasters.sinks import TileOutput
 from ..rasters.stack import Stack
 from ..rasters.styles import Style, scale_limits, write_style
 from ..rasters.tiles import run_tiles
@@ -63,7 +63,7 @@ def shap_formats(model: Model, options: ShapOptions) -> dict[str, MapFormat]:
 def make_shap_maps(
     model: Model,
     stack: Stack,
-    outputs: Mapping[str, Output],
+    outputs: Mapping[str, TileOutput],
     options: ShapOptions,
     run: Run,
     scheduler: str | None = None,

@@ -8,34 +8,23 @@ from functools import reduce
 
 import numpy as np
 
-from ..core.arrays import Array
-from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.options import option
 from ..core.run import Run
-from ..models.learners.base import Target
 from ..models.recipes import GAPS
 from ..models.training import Trained, train_parts
-from ..models.validation.folds import Folds, make_folds, own_folds
 from ..models.validation.metrics import Scores
 from ..rasters.catalogue import common_grid
 from ..rasters.survey import gap_notes, survey_map
 from ..samples.observations import Observations
 from ..samples.stock_notes import stock_meaning
-from ..tables.read import read_table
 from ..tables.source import VectorLike
 from .choices import Choices
 from .composition import as_shares
-from .independent import read_test_set, score_test_set
+from .independent import read_test_sets, score_test_set
+from .shared_folds import shared_folds
 from .survey import Survey
-from .training_data import (
-    TooFewSamples,
-    TrainingData,
-    read_sample_cells,
-    require_enough,
-    training_data,
-    without,
-)
+from .training_data import TrainingData, read_targets, without
 
 
 @dataclass(frozen=True)
@@ -73,62 +62,32 @@ def fit_targets(
     # The plan says what to read around the samples, and the samples read settle the plan.
     drafts = (own[n].plan(n, o.labels, np.ones(0), feedback.quiet()) for n, o in observed.items())
     needs = reduce(operator.or_, (plan.needs for plan in drafts))
-    if not any((one.reasons == "").any() for one in observed.values()):
-        name, first = next(iter(observed.items()))
-        require_enough(first, name, first.reasons)
-    read = read_sample_cells(observed.values(), stack, needs, run.part(0, 0.02))
-
-    datas, refusals = {}, []
-    for name, one in observed.items():
-        try:
-            datas[name] = training_data(one, name, stack, read, feedback, choices.group_field)
-        except TooFewSamples as refusal:
-            refusals.append(refusal)
-            if not skip_sparse or len(refusals) == len(observed):
-                raise refusals[0] from None
-            feedback.warn(f"{refusal} It is left empty.")
+    datas = read_targets(
+        observed, stack, needs, run.part(0, 0.02), choices.group_field, skip_sparse
+    )
     plans = {n: own[n].plan(n, d.labels, d.target.values, feedback) for n, d in datas.items()}
     for name, plan in plans.items():
         plan.named_covariates(datas[name].stack.bands)
-    tests = {}
-    if test_samples is not None:
-        table = read_table(test_samples, feedback, wanted=list(datas))
-        tests = {
-            n: read_test_set(table, n, d, needs, run.part(0.02, 0.02)) for n, d in datas.items()
-        }
+    tests = read_test_sets(test_samples, datas, needs, run.part(0.02, 0.02))
 
-    used = [
-        at for at, b in enumerate(stack.bands) if any(b in d.stack.bands for d in datas.values())
-    ]
-    scan = survey_map(stack.select(used), run.part(0.02, 0.04), needs)
-    gaps = [sentence for sentence, _ in gap_notes(scan.gaps)]
-    shared = _shared_folds(list(datas.values()), choices, scan.cells.xy, run)
-    folds = dict(zip(datas, shared, strict=True))
-    for name in [name for name, own in folds.items() if len(np.unique(own.fold)) < 2]:
-        problem = f"The samples of '{name}' all fall in one shared fold"
-        if not skip_sparse:
-            raise ScorpanError(f"{problem}; map it on its own.")
-        feedback.warn(f"{problem}. It is left empty.")
-        del datas[name]
-    _log_validation(shared[0], choices, feedback)
-
-    groups = [list(whole) for whole in wholes if all(name in datas for name in whole)]
-    groups += [[name] for name in datas if not any(name in whole for whole in wholes)]
+    used = {band for data in datas.values() for band in data.stack.bands}
+    in_use = stack.select([at for at, band in enumerate(stack.bands) if band in used])
+    area = survey_map(in_use, run.part(0.02, 0.04), needs)
+    gaps = [sentence for sentence, _ in gap_notes(area.gaps)]
+    folds = shared_folds(datas, choices, area.cells.xy, run, skip_sparse)
+    groups = [list(whole) for whole in wholes if set(whole) <= set(folds)]
+    groups += [[name] for name in folds if not any(name in whole for whole in wholes)]
 
     outcomes, run = {}, run.part(0.04, 1)
     for at, names in enumerate(groups):
         data, part = datas[names[0]], run.part(at / len(groups), (at + 1) / len(groups))
-        map_cells = scan.cells.select([scan.cells.bands.index(band) for band in data.stack.bands])
+        map_cells = area.cells.select([in_use.bands.index(band) for band in data.stack.bands])
         targets, own_plans = [datas[name].target for name in names], [plans[n] for n in names]
         found = train_parts(data.cells, targets, own_plans, folds[names[0]], part, map_cells)
         for name, trained in zip(names, found, strict=True):
-            trained = _placed(trained, datas[name], survey, choices, run.seed)
             scores = score_test_set(trained, tests[name]) if tests else {}
-            trained.model.record["scores"] = {
-                row: dict(own) | {f"test_{key}": one for key, one in scores.get(row, {}).items()}
-                for row, own in trained.scores.items()
-            }
-            outcomes[name] = Outcome(datas[name], trained, scores, gaps)
+            outcome = Outcome(datas[name], trained, scores, gaps)
+            outcomes[name] = _recorded(outcome, survey, choices, run.seed)
     return {name: outcomes[name] for name in datas if name in outcomes}
 
 
@@ -166,48 +125,9 @@ def _choices_for(
     return replace(choices, unit=unit)
 
 
-def _log_validation(folds: Folds, choices: Choices, feedback: Feedback) -> None:
-    feedback.info(f"Validating with {folds.method}. {folds.why}".strip())
-    if folds.is_holdout and choices.folds != Choices.folds:
-        feedback.warn("FOLDS has no effect on a hold-out; set VALIDATION to use folds.")
-    if choices.holdout and not folds.is_holdout:
-        feedback.warn("HOLDOUT has no effect on folds.")
-    if choices.settled_recipe.trials and not folds.is_holdout:
-        feedback.info("Tuning is repeated inside every fold, so each search's time adds up.")
-
-
-def _shared_folds(
-    datas: Sequence[TrainingData], choices: Choices, map_xy: Array, run: Run
-) -> list[Folds]:
-    """Folds for all rows that any target uses, so that a row is in one fold for every target."""
-    rows, first = np.unique(np.concatenate([data.used for data in datas]), return_index=True)
-    groups = np.concatenate([data.target.groups for data in datas])[first]
-    leader = datas[0]
-    if choices.fold_field:
-        given = leader.observations.table.codes(choices.fold_field)[rows]
-        folds = own_folds(given, groups, choices.fold_field)
-    else:
-        # Rows that only later targets have take any of the first target's values for stratifying.
-        values = leader.target.values[first % len(leader.used)]
-        xy = np.concatenate([data.cells.xy for data in datas])[first]
-        recipe = choices.settled_recipe
-        folds = make_folds(
-            recipe.validation,
-            Target(values, groups, leader.target.classes),
-            xy,
-            map_xy,
-            choices.folds,
-            recipe.holdout,
-            run.seed,
-            run.feedback,
-        )
-    return [folds.take(np.searchsorted(rows, data.used)) for data in datas]
-
-
-def _placed(
-    trained: Trained, data: TrainingData, survey: Survey, choices: Choices, seed: int
-) -> Trained:
+def _recorded(outcome: Outcome, survey: Survey, choices: Choices, seed: int) -> Outcome:
     """Tie the model to its grid, and record how it was made."""
+    data, trained = outcome.data, outcome.trained
     model, plan, grid = trained.model, trained.plan, data.stack.grid
     used = [covariate for covariate in data.stack.covariates if covariate.band in model.bands]
     record = {
@@ -216,13 +136,15 @@ def _placed(
         "samples": len(data.used),
         "validation": trained.folds.method,
         "settings": {name: dict(settings) for name, settings in plan.settings.items()},
+        "scores": {
+            row: dict(own) | {f"test_{k}": v for k, v in outcome.test_scores.get(row, {}).items()}
+            for row, own in trained.scores.items()
+        },
     }
     stocks = stock_meaning(data.observations.table, model.response.name, data.used)
     if stocks.sentences or stocks.density_error_share:
-        record |= {
-            "stocks": list(stocks.sentences),
-            "density_error_share": stocks.density_error_share,
-        }
+        record["stocks"] = list(stocks.sentences)
+        record["density_error_share"] = stocks.density_error_share
     model = replace(
         model,
         grid=grid,
@@ -231,4 +153,4 @@ def _placed(
         surveyed=survey.surveyed,
         record=model.record | record,
     )
-    return replace(trained, model=model)
+    return replace(outcome, trained=replace(trained, model=model))

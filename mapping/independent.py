@@ -15,6 +15,8 @@ from ..models.uncertainty.assessment import SCORED_LEVEL
 from ..models.validation.metrics import Scores, class_scores, regression_scores
 from ..models.validation.spatial_folds import tree_of
 from ..samples.observations import read_observations
+from ..tables.read import read_table
+from ..tables.source import VectorLike
 from ..tables.table import Table
 from .training_data import TrainingData, read_sample_cells
 
@@ -30,8 +32,17 @@ class TestSet:
     values: Array
 
 
-def read_test_set(table: Table, name: str, data: TrainingData, needs: Needs, run: Run) -> TestSet:
-    """Read it before the training, so that a wrong file is refused at once."""
+def read_test_sets(
+    samples: VectorLike | None, datas: Mapping[str, TrainingData], needs: Needs, run: Run
+) -> dict[str, TestSet]:
+    """Read them before the training, so that a wrong file is refused at once."""
+    if samples is None:
+        return {}
+    table = read_table(samples, run.feedback, wanted=list(datas))
+    return {name: _read(table, name, data, needs, run) for name, data in datas.items()}
+
+
+def _read(table: Table, name: str, data: TrainingData, needs: Needs, run: Run) -> TestSet:
     stack, trained_on = data.stack, data.observations
     task = "classes" if data.labels else "regression"
     observed = read_observations(table, name, task, stack.grid, run.feedback)

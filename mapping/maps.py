@@ -19,7 +19,7 @@ from ..core.state import State
 from ..models.model import Model
 from ..models.uncertainty.intervals import check_level
 from ..rasters.cells import tile_cells, to_image
-from ..rasters.sinks import Output
+from ..rasters.sinks import TileOutput
 from ..rasters.stack import Stack
 from ..rasters.survey import count_gaps, report_gaps
 from ..rasters.tiles import Tile, run_tiles
@@ -66,7 +66,7 @@ class MapSums:
 def make_maps(
     model: Model,
     stack: Stack,
-    outputs: Mapping[str, Output],
+    outputs: Mapping[str, TileOutput],
     options: MapOptions,
     run: Run,
     scheduler: str | None = None,

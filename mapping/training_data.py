@@ -1,6 +1,6 @@
 """From observations and a stack to the cells and target that a model is fitted on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +22,7 @@ FEWEST_SAMPLES = 10
 _COSTLY_SHARE = 0.05
 
 
-class TooFewSamples(ScorpanError):
+class _TooFewSamples(ScorpanError):
     """A target has too few usable samples, or too few different values."""
 
 
@@ -51,6 +51,31 @@ class TrainingData:
     dropped: Sequence[str]
 
 
+def read_targets(
+    observed: Mapping[str, Observations],
+    stack: Stack,
+    needs: Needs,
+    run: Run,
+    group_field: str | None = None,
+    skip_sparse: bool = False,
+) -> dict[str, TrainingData]:
+    """With `skip_sparse`, a target with too few samples is left out, unless all are."""
+    if not any((one.reasons == "").any() for one in observed.values()):
+        name, first = next(iter(observed.items()))
+        _require_enough(first, name, first.reasons)
+    read = read_sample_cells(observed.values(), stack, needs, run)
+    datas, refusals = {}, []
+    for name, one in observed.items():
+        try:
+            datas[name] = _training_data(one, name, stack, read, run.feedback, group_field)
+        except _TooFewSamples as refusal:
+            refusals.append(refusal)
+            if not skip_sparse or len(refusals) == len(observed):
+                raise refusals[0] from None
+            run.feedback.warn(f"{refusal} It is left empty.")
+    return datas
+
+
 def read_sample_cells(
     observed: Iterable[Observations], stack: Stack, needs: Needs, run: Run
 ) -> SampleCells:
@@ -70,18 +95,18 @@ def read_sample_cells(
     return SampleCells(rows, cells, numbers)
 
 
-def training_data(
+def _training_data(
     observations: Observations,
     name: str,
     stack: Stack,
     read: SampleCells,
     feedback: Feedback,
-    group_field: str | None = None,
+    group_field: str | None,
 ) -> TrainingData:
     """One target's samples. What no model could be made of is refused."""
     reasons = observations.reasons.copy()
     placed = np.flatnonzero(reasons == "")
-    require_enough(observations, name, reasons)
+    _require_enough(observations, name, reasons)
     cells = read.cells.take(np.searchsorted(read.rows, placed))
 
     low, high = np.fmin.reduce(cells.values), np.fmax.reduce(cells.values)
@@ -97,7 +122,7 @@ def training_data(
     cells = cells.select(kept)
     if kept:
         reasons[placed] = _holes(cells, feedback)
-    require_enough(observations, name, reasons)
+    _require_enough(observations, name, reasons)
     used = np.flatnonzero(reasons == "")
     if len(used) < len(reasons):
         feedback.info(f"Left out {_tally(reasons)}.")
@@ -133,12 +158,12 @@ def _holes(cells: Cells, feedback: Feedback) -> Array:
     return np.where(missing.any(axis=1), texts[missing.argmax(axis=1)], "")
 
 
-def require_enough(observations: Observations, name: str, reasons: Array) -> None:
+def _require_enough(observations: Observations, name: str, reasons: Array) -> None:
     values = observations.values[reasons == ""]
     samples = count(len(values), "usable sample")
     if len(values) < FEWEST_SAMPLES:
         left_out = f" (left out {_tally(reasons)})" if len(values) < len(reasons) else ""
-        raise TooFewSamples(
+        raise _TooFewSamples(
             f"'{name}' has {samples}{left_out}; at least {FEWEST_SAMPLES} are needed."
         )
     if values.min() == values.max():
@@ -147,7 +172,7 @@ def require_enough(observations: Observations, name: str, reasons: Array) -> Non
             if observations.labels
             else f"one value, {values[0]:g}"
         )
-        raise TooFewSamples(
+        raise _TooFewSamples(
             f"'{name}' has only {what}, in its {samples}; choose a field that varies."
         )
 

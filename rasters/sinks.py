@@ -23,7 +23,7 @@ class Sink(Protocol):
     def close(self) -> None: ...
 
 
-class Output(Protocol):
+class TileOutput(Protocol):
     @property
     def bands(self) -> Sequence[Band]: ...
 

@@ -19,7 +19,7 @@ from ..core.text import count
 from .cache import capped_cache
 from .cluster import stream_on_cluster
 from .resume import TileStore
-from .sinks import ArrayOutput, Output
+from .sinks import ArrayOutput, TileOutput
 from .tiling import Tiling
 
 
@@ -41,7 +41,7 @@ TileJob = Callable[[Window, Feedback], Tile | None]
 def run_tiles(
     job: TileJob,
     grid: Grid,
-    outputs: Mapping[str, Output],
+    outputs: Mapping[str, TileOutput],
     tiling: Tiling,
     run: Run,
     *,
