@@ -20,6 +20,11 @@ from .validation.spatial_folds import tree_of
 
 # In robust standard deviations of the residuals: where suspicion starts, and where `confine` ends.
 _THRESHOLD, _FENCE = 4.5, 2.0
+# True extremes are mostly within this factor of what is expected, and slips are not. Such a value
+# must pass a higher threshold.
+_MILD_FACTOR, _MILD_THRESHOLD = 3.0, 15.0
+# Peat has some tens of times the carbon of mineral soil. No one sample is believed beyond that.
+_LARGEST_FACTOR = 60.0
 _FEWEST_SAMPLES = 15
 _FOLDS, _TREES_PER_FOLD, _MOST_TO_FIT = 5, 10, 5000
 _NEIGHBOURS = 8
@@ -78,14 +83,17 @@ def find_suspects(cells: Cells, target: Target, outliers: str, run: Run) -> Susp
     ratios, differences = logs - expected_logs, values - expected
     ratio_sd, difference_sd = (_robust_sd(each[varied]) for each in (ratios, differences))
     scores = np.minimum(np.abs(ratios) / ratio_sd, np.abs(differences) / difference_sd)
-    extreme = np.flatnonzero(scores > _THRESHOLD)
+    factors = 1 + np.abs(differences) / (np.minimum(np.abs(values), np.abs(expected)) + 1e-300)
+    extreme = np.flatnonzero(scores > np.where(factors < _MILD_FACTOR, _MILD_THRESHOLD, _THRESHOLD))
     extreme = extreme[np.argsort(-scores[extreme], kind="stable")]
 
     def is_believed(row: int) -> bool:
         agree = (logs - expected_logs[row]) / ratios[row] > 0.6
         # Equal values are a code, or a row entered twice.
         witnesses = agree & (values != values[row])
-        return witnesses[neighbours[row, :5]].sum() >= 2 or _set_apart(cells, row, agree, witnesses)
+        if witnesses[neighbours[row, :5]].sum() >= 2:
+            return True
+        return ratios[row] < np.log(_LARGEST_FACTOR) and _set_apart(cells, row, agree, witnesses)
 
     rows = np.array([row for row in extreme if not is_believed(row)], np.int64)
     fence = expected_logs[rows] + _FENCE * ratio_sd * np.sign(ratios[rows])

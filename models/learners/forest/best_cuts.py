@@ -7,7 +7,7 @@ from numba.cpython.unsafe import numbers
 
 from ....core.arrays import Array
 from ....core.kernel import kernel
-from .splitting import NO_SPLIT, between, deal, split_score, uniform
+from .splitting import NO_SPLIT, between, draw_column, split_score, uniform
 from .trees import LEAF
 
 trailing_zeros: Any = numbers.trailing_zeros
@@ -35,12 +35,12 @@ def best_cut(
     sorting: Sorted,
     members: Array,
     slots: Array,
-    amounts: Array,
+    weighted: Array,
     weights: Array,
     total: Array,
     weight: float,
     candidates: int,
-    deck: Array,
+    permutation: Array,
     seed: int,
     draws: int,
     room: tuple[Array, Array, Array, Array],
@@ -48,14 +48,14 @@ def best_cut(
     """The score, column and threshold. `room` comes from `room_for_best_cuts`."""
     bits, words, ordered, left = room
     best, best_column, best_threshold = NO_SPLIT, LEAF, np.float32(0)
-    for tried in range(len(deck)):
+    for tried in range(len(permutation)):
         if tried >= candidates and best_column != LEAF:
             break
-        column = deal(deck, tried, uniform(seed, draws + tried))
+        column = draw_column(permutation, tried, uniform(seed, draws + tried))
         _sort(sorting.places, column, members, bits, words, ordered)
         score, threshold = _scan(
             sorting.samples, sorting.values, column, ordered[: len(members)],
-            slots, amounts, weights, total, weight, left,
+            slots, weighted, weights, total, weight, left,
         )  # fmt: skip
         if score > best:
             best, best_column, best_threshold = score, column, threshold
@@ -100,7 +100,7 @@ def _scan(
     column: int,
     ordered: Array,
     slots: Array,
-    amounts: Array,
+    weighted: Array,
     weights: Array,
     total: Array,
     weight: float,
@@ -115,7 +115,7 @@ def _scan(
     for index in range(len(ordered) - 1):
         place = ordered[index]
         sample = samples[column, place]
-        slot, amount = slots[sample], amounts[sample]
+        slot, amount = slots[sample], weighted[sample]
         before = left[slot]
         left[slot] = before + amount
         left_squares += amount * (2 * before + amount)

@@ -19,11 +19,15 @@ _WORK_PER_BATCH = 300_000
 
 
 class Rules(NamedTuple):
-    """Extra trees use all samples and random cuts; others a bootstrap and the best cuts."""
+    """Extra trees use all samples and random cuts; others a bootstrap and the best cuts.
+
+    Nodes of up to `node_size` samples are not split. A random cut leaves `leaf_size` on each side.
+    """
 
     candidates: int
     node_size: int
     extra: bool
+    leaf_size: int = 1
 
 
 class Grower:
@@ -76,10 +80,10 @@ class Grower:
         return trees, shares(gains).sum(axis=0)
 
 
-def shares(amounts: Array) -> Array:
+def shares(gains: Array) -> Array:
     """The last axis scaled to a sum of 1, or left at zero."""
-    sums = amounts.sum(axis=-1, keepdims=True)
-    return amounts / np.where(sums > 0, sums, 1)
+    sums = gains.sum(axis=-1, keepdims=True)
+    return gains / np.where(sums > 0, sums, 1)
 
 
 @kernel
@@ -94,6 +98,7 @@ def _grow(
     candidates: int,
     node_size: int,
     extra: bool,
+    leaf_size: int,
     seeds: Array,
     starts: Array,
     columns: Array,
@@ -106,33 +111,33 @@ def _grow(
 ) -> int:
     """Fill the arrays from `starts` on, and return how many rows of `values` are in use."""
     width, samples = by_column.shape
-    weights, amounts = np.zeros(samples), np.zeros(samples)
+    weights, weighted = np.zeros(samples), np.zeros(samples)
     total, bag = np.zeros(values.shape[1]), np.zeros(samples, np.uint32)
     firsts, ends = np.zeros(2 * samples, np.uint32), np.zeros(2 * samples, np.uint32)
-    deck = np.zeros(width, np.uint32)
+    permutation = np.zeros(width, np.uint32)
     rows = shared_rows
     for tree in range(len(seeds)):
         seed, root = seeds[tree], starts[tree]
         for column in range(width):
-            deck[column] = column
-        ends[0] = _fill_bag(seed, extra, targets, weights, amounts, bag)
+            permutation[column] = column
+        ends[0] = _fill_bag(seed, extra, targets, weights, weighted, bag)
         node, count = 0, 1
         while node < count:
             members = bag[firsts[node] : ends[node]]
-            weight, pure = _add_up(members, slots, targets, amounts, weights, total)
+            weight, pure = _add_up(members, slots, targets, weighted, weights, total)
             # Each node has its own stretch of the tree's random numbers, after the bootstrap's.
             draws = samples + 1 + 2 * width * node
-            if pure or len(members) <= node_size:
+            if pure or len(members) <= max(node_size, 2 * leaf_size - 1):
                 best, best_column, best_threshold = NO_SPLIT, LEAF, np.float32(0)
             elif extra:
                 best, best_column, best_threshold = random_cut(
-                    by_row, members, slots, amounts, total,
-                    candidates, deck, seed, draws, random_room,
+                    by_row, members, slots, weighted, total,
+                    candidates, leaf_size, permutation, seed, draws, random_room,
                 )  # fmt: skip
             else:
                 best, best_column, best_threshold = best_cut(
-                    sorting, members, slots, amounts, weights, total, weight,
-                    candidates, deck, seed, draws, best_room,
+                    sorting, members, slots, weighted, weights, total, weight,
+                    candidates, permutation, seed, draws, best_room,
                 )  # fmt: skip
 
             at = root + node
@@ -160,7 +165,7 @@ def _grow(
 
 @kernel
 def _fill_bag(
-    seed: int, take_all: bool, targets: Array, weights: Array, amounts: Array, bag: Array
+    seed: int, take_all: bool, targets: Array, weights: Array, weighted: Array, bag: Array
 ) -> int:
     """Weigh each sample by how often it is drawn, list those drawn, and return their number."""
     for sample in range(len(bag)):
@@ -169,7 +174,7 @@ def _fill_bag(
         weights[draw if take_all else int(uniform(seed, draw + 1) * len(bag))] += 1.0
     count = 0
     for sample in range(len(bag)):
-        amounts[sample] = weights[sample] * targets[sample]
+        weighted[sample] = weights[sample] * targets[sample]
         bag[count] = sample
         count += weights[sample] > 0
     return count
@@ -177,14 +182,14 @@ def _fill_bag(
 
 @kernel(inline="always")
 def _add_up(
-    members: Array, slots: Array, targets: Array, amounts: Array, weights: Array, total: Array
+    members: Array, slots: Array, targets: Array, weighted: Array, weights: Array, total: Array
 ) -> tuple[float, bool]:
     """Fill `total`, and return the members' weight and whether they are all alike."""
     for slot in range(len(total)):
         total[slot] = 0.0
     first, weight, pure = members[0], 0.0, True
     for member in members:
-        total[slots[member]] += amounts[member]
+        total[slots[member]] += weighted[member]
         weight += weights[member]
         pure &= (slots[member] == slots[first]) & (targets[member] == targets[first])
     return weight, pure

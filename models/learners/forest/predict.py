@@ -11,7 +11,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.kernel import kernel
-from ....core.lanes import LANES, if_equal, if_greater, in_blocks, load, spread, store
+from ....core.lanes import LANES, broadcast, if_equal, if_greater, in_blocks, load, store
 from .trees import LEAF, Trees
 
 _BLOCK = 512
@@ -116,10 +116,10 @@ def _pass_head(
     """Find each cell's node after `head`, counted from the root. Parents come first in `head`."""
     for cell in range(0, count, 2 * LANES):
         # Two sets of lanes, so that one need not wait for the other's choice.
-        one, two = spread(0), spread(0)
+        one, two = broadcast(0), broadcast(0)
         for node in head:
             offset, threshold = offsets[node] + cell, thresholds[node]
-            own, left = node - root, spread(children[node] - root)
+            own, left = node - root, broadcast(children[node] - root)
             child = if_greater(load(cells, offset), threshold, left + 1, left)
             one = if_equal(one, own, child, one)
             child = if_greater(load(cells, offset + LANES), threshold, left + 1, left)

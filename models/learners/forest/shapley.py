@@ -17,7 +17,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.kernel import kernel
-from ....core.lanes import LANES, aligned_zeros, if_greater, in_blocks, load, spread, store
+from ....core.lanes import LANES, aligned_zeros, broadcast, if_greater, in_blocks, load, store
 from . import shapley_plan as plan
 from .trees import Trees
 
@@ -141,7 +141,7 @@ def _walk(
                 store(products, first + at, product * to_left)
                 store(products, second + at, product * to_right)
         else:
-            if_left, if_right = spread(0), spread(0)
+            if_left, if_right = broadcast(0), broadcast(0)
             for point in range(points):
                 f, at = factors[np.uint64(~split), point], point * LANES
                 one, two = load(products, first + at), load(products, second + at)

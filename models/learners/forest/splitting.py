@@ -1,7 +1,7 @@
 """What the two searches for a node's split share.
 
 Gini impurity is the squared error of the classes' indicators, so one criterion serves both tasks:
-a sample adds an amount to one slot, which is its weight to its class or its weighted target to
+a sample adds a number to one slot, which is its weight to its class or its weighted target to
 slot 0. A split's score is the sum over both sides of |slots|² / weight; higher is better.
 
 As in scikit-learn, constant columns count as candidates, but a search goes on until one varies.
@@ -25,11 +25,11 @@ def uniform(seed: int, draw: int) -> float:
 
 
 @kernel
-def deal(deck: Array, dealt: int, chance: float) -> np.int64:
-    """Draw a column from those after the first `dealt` of the deck, and move it to their end."""
-    pick = dealt + int(chance * (len(deck) - dealt))
-    deck[pick], deck[dealt] = deck[dealt], deck[pick]
-    return np.int64(deck[dealt])
+def draw_column(permutation: Array, drawn: int, chance: float) -> np.int64:
+    """One step of a Fisher-Yates shuffle, of which `drawn` steps are done."""
+    pick = drawn + int(chance * (len(permutation) - drawn))
+    permutation[pick], permutation[drawn] = permutation[drawn], permutation[pick]
+    return np.int64(permutation[drawn])
 
 
 @kernel

@@ -22,9 +22,11 @@ from ....core.pacing import in_chunks
 from ....core.run import Run
 from ....core.state import State, require
 from ..base import Attribution, Learner, Operations, Range, SearchSpace, Settings, Target
-from ..forest.grow import Grower, Rules
+from ..features import Features
+from ..forest.grow import Grower, Rules, shares
 from ..forest.learners import ExtraTrees
-from .field import Field
+from ..forest.trees import Trees
+from .field import SpatialField
 from .learner import GaussianProcess
 from .scaling import Scaling
 
@@ -32,7 +34,11 @@ if TYPE_CHECKING:
     import onnx
 
 # Explaining a cell visits every node, and beside the field finer trees gain no accuracy.
-_SAMPLES_PER_NODE_SIZE = 150
+_SAMPLES_PER_NODE_SIZE = 75
+_LEAF_SIZE = 3
+# Each batch of trees draws half of the samples, within these bounds, and jitters them anew.
+_FEWEST_DRAWN, _MOST_DRAWN = 500, 10_000
+_TREES_PER_BATCH = 5
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,12 @@ class KrigedTrees(Learner):
     defaults: ClassVar[Settings] = {
         **ExtraTrees.defaults,
         "trees": 100,
-        "candidates": 0.6,
+        "candidates": 1.0,
         "location": True,
     }
 
     forest: ExtraTrees
-    field: Field | None
+    field: SpatialField | None
 
     @classmethod
     def needs_to_fit(cls, settings: Settings, tuned: bool) -> Needs:
@@ -63,7 +69,7 @@ class KrigedTrees(Learner):
             field = GaussianProcess.fit(cells, target, smooth, run.part(0, 0.5)).field
             run = run.part(0.5, 1)
         if field:
-            local = np.vstack([field.at(part.xy)[0] for part in in_chunks(cells, run.feedback)])
+            local = np.vstack([field.predict(part.xy) for part in in_chunks(cells, run.feedback)])
             target = replace(target, values=target.values - local[:, 0])
         return cls(_grow(cells, target, settings, run), field)
 
@@ -79,12 +85,12 @@ class KrigedTrees(Learner):
         return self.forest.predict(cells) + self._local(cells)
 
     def predict_with_sd(self, cells: Cells) -> tuple[Array, Array | None]:
-        """The spread is that of the trees."""
-        values, spread = self.forest.predict_with_sd(cells)
-        return values + self._local(cells), spread
+        """The standard deviation is that of the trees."""
+        values, sd = self.forest.predict_with_sd(cells)
+        return values + self._local(cells), sd
 
     def _local(self, cells: Cells) -> Array:
-        return self.field.at(cells.xy)[0] if self.field else np.zeros((len(cells), 1))
+        return self.field.predict(cells.xy) if self.field else np.zeros((len(cells), 1))
 
     def explain(self, cells: Cells, outputs: Array) -> Attribution:
         location = self._local(cells)[:, 0] if self.field else None
@@ -113,20 +119,52 @@ class KrigedTrees(Learner):
     @classmethod
     def restore(cls, state: State, bands: Sequence[Band], outputs: int) -> Self:
         require(outputs == 1 or not state["field"], "the field")
-        field = Field.restore(state["field"], outputs) if state["field"] else None
+        field = SpatialField.restore(state["field"], outputs) if state["field"] else None
         return cls(ExtraTrees.restore(state["forest"], bands, outputs), field)
 
 
 def _grow(cells: Cells, target: Target, settings: Settings, run: Run) -> ExtraTrees:
     """Cuts are drawn on the scaled columns, where a skewed covariate's do not all hit its tail."""
     scaling = Scaling.fit(cells, settings["sizes"])
-    width = len(scaling.features)
-    coarser = max(10 if target.classes else 5, len(cells) // _SAMPLES_PER_NODE_SIZE)
-    candidates = max(1, round(settings["candidates"] * width))
-    rules = Rules(candidates, settings["node_size"] or coarser, extra=True)
-    trees, importances = Grower(scaling.matrix(cells), target, rules).forest(settings["trees"], run)
-    for column in range(width):
+    features, matrix = scaling.features, scaling.matrix(cells)
+    drawn = min(len(cells), max(_FEWEST_DRAWN, len(cells) // 2), _MOST_DRAWN)
+    rules = Rules(
+        max(1, round(settings["candidates"] * len(features))),
+        settings["node_size"] or max(10 if target.classes else 5, drawn // _SAMPLES_PER_NODE_SIZE),
+        extra=True,
+        leaf_size=1 if target.classes else min(_LEAF_SIZE, 1 + drawn // 40),
+    )
+    jitter, numbers = _local_variation(features, matrix), range(settings["trees"])
+
+    def batch(first: int) -> list[tuple[Trees, Array]]:
+        random = np.random.default_rng([run.seed, first])
+        rows = random.choice(len(cells), drawn, replace=False)
+        jittered = matrix[rows] + jitter * (random.random((drawn, len(jitter)), np.float32) - 0.5)
+        grower = Grower(jittered, target.take(rows), rules)
+        return list(grower.grow(numbers[first : first + _TREES_PER_BATCH], alone))
+
+    alone, grown = replace(run, threads=1, feedback=run.feedback.quiet()), []
+    firsts = numbers[::_TREES_PER_BATCH]
+    for done, parts in enumerate(run.stream(batch, firsts), 1):
+        grown += parts
+        run.feedback.progress(done / len(firsts))
+    trees = Trees.join([part for part, _ in grown])
+    for column in range(len(features)):
         cuts = np.flatnonzero(trees.columns == column)
         trees.thresholds[cuts] = scaling.unscaled(column, trees.thresholds[cuts])
     names = tuple(band.name for band in cells.bands)
-    return ExtraTrees(names, scaling.features, trees, importances)
+    return ExtraTrees(names, features, trees, shares(sum(gains for _, gains in grown)))
+
+
+def _local_variation(features: Features, matrix: Array) -> Array:
+    """Per column, the width of a uniform noise that varies as its covariate does between cells.
+
+    Trees that knew the samples' exact values would pick out their cells as speckle on the map.
+    """
+    places = {column: at for at, column in enumerate(features.columns)}
+    widths, smallest = np.zeros(len(features), np.float32), min(features.sizes, default=0)
+    for column, at in places.items():
+        if (mean := places.get(column._replace(size=smallest))) is not None:
+            cell = places.get(column._replace(size=1), mean)
+            widths[at] = np.sqrt(12) * np.std(matrix[:, cell] - matrix[:, mean])
+    return widths

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.kernel import REORDER, kernel
-from ....core.lanes import LANES, if_equal, if_greater, load, spread, store
+from ....core.lanes import LANES, broadcast, if_equal, if_greater, load, store
 from .layers import Plan
 from .passes import ZERO, derivative, fill, table
 
@@ -146,7 +146,7 @@ def _multiply(
             min(first + 2, rows - 1),
             min(first + 3, rows - 1),
         )
-        a = b = c = d = spread(0.0)
+        a = b = c = d = broadcast(0.0)
         for column in range(matrix.shape[1]):
             lanes = load(vector, (start + column) * LANES)
             a, b = a + lanes * matrix[first, column], b + lanes * matrix[second, column]
