@@ -145,7 +145,9 @@ def _sheet_of_sites(
     """The one other sheet or layer with points that holds most of the profiles' keys."""
     if str(horizons.path).lower().endswith(TEXT_SUFFIXES):
         return None
-    sheets = [s for s in read_tables(horizons, feedback, survey.keys[-1:]) if s.has_geometry]
+    for key in reversed(survey.keys):
+        if sheets := [s for s in read_tables(horizons, feedback, [key]) if s.has_geometry]:
+            break
     matched = [np.isin(*_shared_codes(survey, sheet)).sum() for sheet in sheets]
     if not any(matched):
         return None
@@ -182,7 +184,11 @@ def _joined(survey: HorizonTable, sites: Table, feedback: Feedback) -> HorizonTa
     unplaced = unplaced[np.select([ambiguous, (site < 0) & (of_horizon >= 0)], [2, 1])]
     site[ambiguous] = -1
 
-    feedback.info(f"'{table.name}' is joined to the sites in '{sites.name}'.")
+    joined_on = f"'{table.name}' is joined to '{sites.name}' on {', '.join(site_keys)}"
+    if len(site_keys) < len(survey.keys):
+        feedback.warn(f"{joined_on} alone, so profiles that agree in that share one point.")
+    else:
+        feedback.info(f"{joined_on}.")
     spare = np.flatnonzero(~np.isin(of_site, of_horizon) & (of_site >= 0))
     if len(spare):
         feedback.warn(

@@ -1,0 +1,77 @@
+from dataclasses import replace
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingOutputHtml,
+    QgsProcessingOutputString,
+    QgsProcessingOutputVectorLayer,
+)
+
+from .base import Algorithm, Fields, FolderOutput, Group, Text
+from .base.horizons import DEPTH_METHOD, HORIZONS, INTERVALS, SYSTEM
+from .base.resources import tr
+from .shared import (
+    CELL_SIZE,
+    GAPS,
+    GRID,
+    GROUP_FIELD,
+    KINDS,
+    MASK,
+    OPTIONAL_COVARIATES,
+    OUTLIERS,
+    RECIPE,
+    SEED,
+    THREADS,
+    TRIALS,
+)
+
+_RESULTS = {
+    "report": (QgsProcessingOutputHtml, "Report"),
+    "metrics": (QgsProcessingOutputVectorLayer, "Scores"),
+    "summary": (QgsProcessingOutputString, "The scores in words"),
+}
+
+
+class MapProfiles(Algorithm):
+    title = "Map soil profiles"
+    section = Group.ONE_STEP
+    keywords = "horizons, depth, 3-D, GlobalSoilMap, texture, clay, carbon, pH, spline"
+    summary = (
+        "Maps several properties at standard depths, from a table of horizons.\n\n"
+        "Each property gets a map and its 90 % limits, with a band per depth. One report gives "
+        "the scores by depth."
+    )
+    parameters = (
+        *HORIZONS,
+        *INTERVALS,
+        Text("UNITS", "Units", "Such as clay=%, soc=g/kg. Empty: those of the table's header."),
+        Fields(
+            "COMPOSITION",
+            "Parts of a whole",
+            "Such as sand, silt and clay: their maps then add to 100 % in every cell.",
+            of="INPUT",
+        ),
+        replace(SYSTEM, label="Texture classes", default=None),
+        OPTIONAL_COVARIATES,
+        MASK,
+        replace(RECIPE, advanced=True),
+        replace(DEPTH_METHOD, advanced=True),
+        *KINDS,
+        GRID,
+        replace(CELL_SIZE, advanced=True),
+        GAPS,
+        OUTLIERS,
+        replace(GROUP_FIELD, of="INPUT"),
+        TRIALS,
+        SEED,
+        THREADS,
+        FolderOutput("OUTPUT", "Folder", "Receives the maps, models and report.", required=True),
+    )
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        super().initAlgorithm(configuration)
+        for name, (kind, label) in _RESULTS.items():
+            self.addOutput(kind(name.upper(), tr(label)))
+
+    def more_results(self, written: dict[str, Any]) -> dict[str, Any]:
+        return {name.upper(): str(written[name]) for name in _RESULTS}

@@ -1,0 +1,182 @@
+"""The report of a `mapprofiles` run."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..core.arrays import Array
+from ..core.band import Band
+from ..core.feedback import Feedback
+from ..core.text import count, with_unit
+from ..mapping.profile_run import MappedProperty, Order, empty_intervals
+from ..mapping.summary import summarise
+from ..models.training import BASELINE
+from ..rasters.area import describe_grid
+from ..rasters.preview import read_preview
+from ..rasters.writer import RasterOutput
+from .figures import GREEN, GREY, INK, maps, panels, svg
+from .main_map import main_map
+from .methods import methods_section
+from .page import Block, Caution, DataTable, Picture, Section, write_report
+
+_PREVIEW_SIDE = 360
+_METHODS: Mapping[str, str] = {
+    "spline": "an equal-area quadratic spline (λ = 0.1; Bishop et al. 1999)",
+    "weighted_mean": "means weighted by thickness",
+}
+_SPLINE = (
+    "Bishop, T. F. A., McBratney, A. B. & Laslett, G. M. (1999). Modelling soil attribute depth "
+    "functions with equal-area quadratic smoothing splines. Geoderma 91, 27–45."
+)
+
+
+def write_profile_report(
+    path: Path,
+    order: Order,
+    properties: Sequence[MappedProperty],
+    texture: RasterOutput | None,
+    method: str,
+    credits: Sequence[str],
+    feedback: Feedback,
+) -> None:
+    mapped = [one for one in properties if one.fitted]
+    outcomes = [outcome for one in mapped for outcome in one.fitted]
+    said = [*(one.accuracy for one in mapped), describe_grid(outcomes[0].data.stack.grid)]
+    cautions = [*empty_intervals(order, properties), *_shared_cautions(mapped)]
+    scores = Picture(
+        _scores_by_depth(order, mapped), "R² on profiles that the models had not seen."
+    )
+    profiles = Picture(
+        _depth_profiles(order, mapped),
+        "Green: the map's mean, within its mean 90 % limits. Black: the profiles' mean, with bars "
+        "over the middle 90 % of them.",
+    )
+    sections = [
+        Section("Summary", [*said, *map(Caution, cautions)], scores),
+        Section("Depth profiles", [profiles]),
+    ]
+    for one in mapped:
+        feedback.check()
+        sections.append(Section(one.name, _property_blocks(order, one)))
+    if texture and order.triangle:
+        caption = f"The class of the predicted sand and clay: {order.triangle.label}."
+        picture = Picture(_depth_maps(order, texture, texture.bands[0]), caption)
+        sections.append(Section("Texture classes", [picture]))
+    sections.append(Section("What was left out", _left_out(order, mapped)))
+    methods = methods_section(outcomes)
+    first = (
+        f"Horizons were brought to {count(len(order.intervals), 'depth interval')} by "
+        f"{_METHODS[method]}. Each property was modelled at each interval on its own, and all "
+        "share their folds, which hold out whole profiles."
+    )
+    blocks = [first, *methods.blocks, *[_SPLINE] * (method == "spline")]
+    title = f"Soil profiles: {', '.join(order.fields)}"
+    write_report(path, title, [*sections, replace(methods, blocks=blocks)], credits)
+
+
+def _shared_cautions(properties: Sequence[MappedProperty]) -> list[str]:
+    """Those about the layers, and a pointer to each property's own."""
+    own = [one.name for one in properties if _own_cautions(one)]
+    pointer = [f"There are values or models to check under {', '.join(own)}."] if own else []
+    return [*properties[0].fitted[0].warnings, *pointer]
+
+
+def _own_cautions(one: MappedProperty) -> list[str]:
+    summaries = [summarise(outcome) for outcome in one.fitted]
+    said = (text for summary in summaries for text in (summary.suspects, *summary.cautions))
+    return [text for text in dict.fromkeys(said) if text and text not in one.fitted[0].warnings]
+
+
+def _property_blocks(order: Order, one: MappedProperty) -> list[Block]:
+    rows = []
+    for label, outcome in zip(order.depth_labels, one.outcomes, strict=True):
+        if outcome:
+            scores = outcome.trained.scores
+            own = scores[outcome.trained.mapped]
+            errors = [own["rmse"], scores[BASELINE]["rmse"], own["map_rmse"]]
+            rows.append([label, int(own["n"]), own["r2"], *errors, 100 * own["coverage"]])
+    header = ["depth", "profiles", "R²", "RMSE", "RMSE of the mean", "RMSE over the map"]
+    unit = f" Errors are in {one.unit}." if one.unit else ""
+    return [
+        Picture(
+            _depth_maps(order, one.prediction, Band(one.name, one.unit)),
+            f"Predicted {one.name}, on one scale for all depths.",
+        ),
+        DataTable(
+            [*header, "inside the 90 % limits (%)"], rows, f"Held-out scores of {one.name}.{unit}"
+        ),
+        *map(Caution, _own_cautions(one)),
+    ]
+
+
+def _depth_maps(order: Order, output: RasterOutput, band: Band) -> bytes:
+    images, grid = read_preview(output.path, side=_PREVIEW_SIDE)
+    filled = np.flatnonzero(np.isfinite(images).any(axis=(1, 2)))
+    titles = [order.depth_labels[at] for at in filled]
+    return maps(images[filled], grid, titles, band, output.style)
+
+
+def _left_out(order: Order, properties: Sequence[MappedProperty]) -> list[Block]:
+    rows = []
+    for one in properties:
+        tallies = [Counter(o.data.observations.reasons if o else ()) for o in one.outcomes]
+        for reason, _ in sum(tallies, Counter()).most_common():
+            if reason:
+                rows.append([one.name, reason, *(own[reason] if own else None for own in tallies)])
+    if not rows:
+        return ["Every profile was used at every depth that is mapped."]
+    table = DataTable(["property", "reason", *order.depth_labels], rows, "Profiles left out.")
+    first, outcomes = properties[0], [o for one in properties for o in one.fitted]
+    observed = outcomes[0].data.observations
+    unused = np.all([outcome.data.observations.reasons != "" for outcome in outcomes], axis=0)
+    points = np.column_stack([observed.x, observed.y])
+    placed, band = np.isfinite(points).all(axis=1), first.prediction.style.band
+    images, grid = read_preview(first.prediction.path, [band], side=_PREVIEW_SIDE)
+    legend = Band(f"{first.name}, {order.depth_labels[band - 1]}", first.unit)
+    picture = main_map(images, grid, legend, first.prediction.style, points[placed], unused[placed])
+    caption = f"The profiles. Red rings mark those that no map uses ({unused.sum():,} in all)."
+    return [table, Picture(picture, caption)]
+
+
+def _depth_axis(ax: Any, order: Order) -> None:
+    ax.set(ylim=(order.depths[-1], order.depths[0]), ylabel="Depth (cm)")
+
+
+def _middles(order: Order) -> Array:
+    return (order.depths[1:] + order.depths[:-1]) / 2
+
+
+@svg
+def _scores_by_depth(order: Order, properties: Sequence[MappedProperty]) -> Figure:
+    figure, (ax,) = panels(1, (5, 3.8))
+    for one in properties:
+        r2 = [o.trained.scores[o.trained.mapped]["r2"] if o else np.nan for o in one.outcomes]
+        ax.plot(r2, _middles(order), "o-", markersize=4, label=one.name)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.set(xlim=(min(0, ax.get_xlim()[0]), 1), xlabel="Held-out R²")
+    _depth_axis(ax, order)
+    ax.legend(loc="lower right")
+    return figure
+
+
+@svg
+def _depth_profiles(order: Order, properties: Sequence[MappedProperty]) -> Figure:
+    figure, axes = panels(len(properties), (2, 3.3), columns=5)
+    edges = np.repeat(order.depths, 2)[1:-1]
+    for ax, one in zip(axes, properties, strict=True):
+        mean, lower, upper = np.repeat(one.means, 2, axis=1)
+        ax.fill_betweenx(edges, lower, upper, color=GREEN, alpha=0.2, linewidth=0)
+        ax.plot(mean, edges, color=GREEN)
+        for depth, outcome in zip(_middles(order), one.outcomes, strict=True):
+            if outcome:
+                values = outcome.data.target.values
+                ax.hlines(depth, *np.percentile(values, [5, 95]), color=INK, linewidth=0.7)
+                ax.plot(values.mean(), depth, "o", color=INK, markersize=3)
+        ax.set_xlabel(with_unit(one.name, one.unit))
+        _depth_axis(ax, order)
+    return figure
