@@ -8,7 +8,8 @@ class CarbonStock(Algorithm):
     section = Group.SAMPLES
     keywords = "organic carbon, SOC, stock, bulk density, pedotransfer, horizons"
     summary = (
-        "Adds up the organic carbon of each profile, in tonnes per hectare.\n\n"
+        "Adds up the organic carbon of each profile, in tonnes per hectare, by default to "
+        "30 cm.\n\n"
         "A profile without a stock keeps its point, and the field reason says why."
     )
     parameters = (

@@ -15,7 +15,7 @@ class StockChange(Algorithm):
         "Sites that have the same key in both surveys are paired. Densities must be measured."
     )
     parameters = (
-        *HORIZONS,
+        *(replace(one, advanced=one.advanced or one.name == "SITES") for one in HORIZONS),
         Field(
             "SURVEY_FIELD",
             "Survey",

@@ -63,6 +63,7 @@ def read_survey(
     date = find_field(list(table.frame), date_field) if date_field else None
     keys = [*filter(None, [date]), *map(table.field, [whole] if whole else keys)]
     keys = list(dict.fromkeys(keys))
+    table = _without_remarks(table, keys, source.top_field, feedback)
     depths = read_depths(table, source, feedback)
     table = _with_keys_filled_down(table, keys, depths, feedback)
     survey = HorizonTable(
@@ -118,6 +119,18 @@ def first_rows(groups: Array, size: int, rows: Array) -> Array:
 def _with_crs(source: VectorLike, crs: str | None) -> VectorSource:
     source = as_vector(source)
     return replace(source, crs=crs or source.crs)
+
+
+def _without_remarks(table: Table, keys: Sequence[str], top: str, feedback: Feedback) -> Table:
+    """A footnote in the first field would become a profile."""
+    remarks = table.column(top).isna().to_numpy(copy=True)
+    remarks[remarks] = table.frame[remarks].drop(columns=list(keys)).isna().all(axis=1)
+    if remarks.all():
+        raise ScorpanError(f"'{table.name}' has no rows; choose a table with horizons.")
+    if not remarks.any():
+        return table
+    feedback.info(f"'{table.name}': {count(int(remarks.sum()), 'row')} of a key alone skipped.")
+    return table.take(~remarks)
 
 
 def _with_keys_filled_down(

@@ -196,7 +196,7 @@ def test_a_negative_code_is_not_averaged_in(tmp_path):
 
 
 def test_a_profile_named_only_in_its_first_row(tmp_path):
-    found = weighted(tmp_path, "a,0,10,4 ,10,20,1 ,20,30,1 b,0,30,3 ,0,30,9")
+    found = weighted(tmp_path, "a,0,10,4 ,10,20,1 ,20,30,1 b,0,30,3 ,0,30,9 Source:own,,,")
     assert found.to_dict() == {"a": [2], "b": [3]}
 
 
@@ -225,6 +225,7 @@ def test_a_fields_own_cause_is_found_in_the_reason():
     [
         ("a,0,0.1,1 a,0.1,0.3,1", {}, "looks like metres"),
         ("a,0,100,1 a,100,300,1", {}, "looks like millimetres; set DEPTH_UNIT"),
+        ("", {}, "has no rows"),
         ("a,0,10,1", {"bottom_field": None}, "holds no ranges"),
         ("a,0-5,,1 a,15-May,,1", {"bottom_field": None}, "'15-May' in row 3.*into a date"),
         ("a,0-5cm,,1 a,2-6in,,1", {"bottom_field": None}, "mixes cm and in"),

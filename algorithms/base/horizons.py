@@ -68,6 +68,7 @@ DEPTH_METHOD = Choice(
     "horizon as uniform.",
     options=labelled(DEPTH_METHODS, "Equal-area spline", "Weighted mean"),
     default="spline",
+    advanced=True,
 )
 CARBON = (
     Field(
@@ -101,7 +102,12 @@ DENSITY_ESTIMATE = Choice(
 )
 STOCK_EXTENT = (
     Number(
-        "DEPTH", "Depth (cm)", "The stock runs from the surface to here.", default=30, minimum=0
+        "DEPTH",
+        "Depth (cm)",
+        "The stock runs from the surface to here.",
+        default=30,
+        minimum=0,
+        advanced=True,
     ),
     Choice(
         "SHORT_PROFILES",
@@ -115,6 +121,7 @@ STOCK_EXTENT = (
             "They end on bedrock",
         ),
         default="unset",
+        advanced=True,
     ),
     Field(
         "COARSE_FIELD",
