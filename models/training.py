@@ -28,7 +28,6 @@ from .validation.rounds import (
     fit_calibrated_parts,
     fit_parts,
     models_of,
-    needs_calibration,
     try_parts,
 )
 
@@ -116,10 +115,7 @@ def train_parts(
         test = folds.fold == names[number] if number < len(names) else extra[number - len(names)]
         is_kept = number == numbers[0]
         run = run if is_kept else run.quiet()
-        if needs_calibration(plans[0]):
-            parts = fit_calibrated_parts(data.take(~test), folds.fold[~test], run)
-        else:
-            parts = fit_parts(data.take(~test), run)
+        parts = fit_calibrated_parts(data.take(~test), folds.fold[~test], run)
         return parts if is_kept else [], try_parts(parts, data, test, number)
 
     rounds = run.part(0, 0.96).map(one_round, numbers)

@@ -39,8 +39,11 @@ class Features:
 
     @classmethod
     def fit(cls, cells: Cells, sizes: Sequence[int] = (1,)) -> "Features":
-        """Columns for each covariate at each of the mean filters' sizes; categories once."""
-        columns = []
+        """Columns for each covariate at each of the mean filters' sizes; categories once.
+
+        Cells without a neighbourhood, such as the rows of a table, are taken as they are.
+        """
+        columns, sizes = [], [size for size in sizes if size == 1 or size in cells.means]
         for index, band in enumerate(cells.bands):
             if band.categorical:
                 codes = np.unique(cells.values[:, index])

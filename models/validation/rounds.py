@@ -79,6 +79,8 @@ def fit_parts(data: Data, run: Run) -> list[Ensemble]:
 
 def fit_calibrated_parts(data: Data, fold: Array, run: Run) -> list[Ensemble]:
     """Calibrate by validating within these samples, on their own folds if they have several."""
+    if not needs_calibration(data.plans[0]):
+        return fit_parts(data, run)
     inner = np.unique(fold, return_inverse=True)[1] % _INNER_FOLDS
     if not inner.any():
         inner = random_folds(data.targets[0], _INNER_FOLDS, run.seed)
