@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, combinations
 
@@ -53,11 +53,10 @@ class Covariate:
             return first
         return covering(first, [layer.grid.bounds_on(first) for layer, _ in self.parts])
 
-    def probes(self) -> list[Array]:
+    def probes(self) -> Iterator[Array]:
         """As float64, in which large class codes stay apart."""
-        return [
-            piece for layer, index in self.parts for piece in layer.probe(index, self.band, float)
-        ]
+        for layer, index in self.parts:
+            yield from layer.probe(index, self.band, np.float64)
 
     def is_flat(self, feedback: Feedback) -> bool:
         """Whether the band has fewer than two different values."""

@@ -13,7 +13,7 @@ from ..core.options import listed
 from .catalogue import Covariate, find, refuse_other_meaning
 from .directions import angle_unit, direction_by_name
 from .metadata import OWN_MARK
-from .recognise import judge_kind, value_range
+from .recognise import are_whole, judge_kind, value_range
 from .units import standard_unit
 
 # float32 holds every whole number up to here.
@@ -44,7 +44,7 @@ def _interpreted(covariate: Covariate, as_classes: bool | None, feedback: Feedba
     band, reason = covariate.band, covariate.reason
     is_own = reason == OWN_MARK
     # Of Scorpan's own continuous bands nothing has to be guessed, so nothing is read.
-    pieces = [] if is_own and not (as_classes or band.categorical) else covariate.probes()
+    pieces = [] if is_own and not (as_classes or band.categorical) else _telling_pieces(covariate)
     seen = value_range(pieces)
     if as_classes is not None:
         band, reason = replace(band, categorical=as_classes), "by your choice"
@@ -67,6 +67,17 @@ def _interpreted(covariate: Covariate, as_classes: bool | None, feedback: Feedba
     if band.categorical and seen and max(-seen[0], seen[1]) >= _LARGEST_EXACT_CODE:
         return _renumbered(covariate, feedback)
     return covariate
+
+
+def _telling_pieces(covariate: Covariate) -> list[Array]:
+    """One fraction shows that a band is continuous, but an angle's unit takes all the probes."""
+    may_be_angle = covariate.band.direction or "aspect" in covariate.band.name.lower()
+    pieces = []
+    for piece in covariate.probes():
+        pieces.append(piece)
+        if not (may_be_angle or are_whole([piece])):
+            break
+    return pieces
 
 
 def _renumbered(covariate: Covariate, feedback: Feedback) -> Covariate:
@@ -103,7 +114,7 @@ def _matched(covariate: Covariate, band: Band) -> Covariate:
     refuse_other_meaning(covariate, band, "the model")
     if band.direction == "angle":
         stored = _stated_angle_unit(covariate) or angle_unit(
-            value_range(covariate.probes()), band.angle_unit
+            value_range(list(covariate.probes())), band.angle_unit
         )
         band = replace(band, angle_unit=stored)
     if band.categorical and band.value_range is None:
