@@ -1,12 +1,11 @@
-"""Keeps the GDAL, PROJ, GEOS and LLVM inside pip's wheels apart from those of QGIS."""
+"""Keeps the GDAL, PROJ and GEOS inside pip's wheels apart from those of QGIS."""
 
 import ctypes
 import os
 import sys
 from pathlib import Path
 
-# A graphics or OpenCL driver may have brought another LLVM into QGIS.
-_WITH_OWN_COPIES = ("shapely", "pyproj", "rasterio", "pyogrio", "llvmlite/binding")
+_WITH_OWN_COPIES = ("shapely", "pyproj", "rasterio", "pyogrio")
 
 
 def isolate(folder: Path) -> None:
