@@ -15,6 +15,7 @@ from harness import seconds
 from region import CRS, NORTH, WEST, Region, through_qgis_process
 from terra_peer import write_input
 
+import scorpan
 from scorpan import jobs
 from scorpan.covariates.spectral.names import SENSORS
 
@@ -41,10 +42,19 @@ def cases(folder, side, sites, thousands):
     raster, report = {"OUTPUT": out / "raster.tif"}, {"REPORT": out / "report.html"}
     landsat = {"SENSOR": SENSORS.index("landsat_8_9")}
     sds = {name: out / f"{name}.tif" for name in ("MEAN", "SPREAD", "DECILES", "DECILE_SPREAD")}
+    carbon = {"CARBON_FIELD": "soc", "CARBON_UNIT": 1, "DENSITY_FIELD": "bd"}
+    shares = {
+        name: write_input(folder / f"{name.lower()}.tif", percent.astype("float32"))
+        for name, percent in zip(
+            ("SAND", "CLAY"),
+            np.random.default_rng(7).uniform(5, 45, (2, 1, side, side)),
+            strict=True,
+        )
+    }
     tools = {
         "preparesamples": {"INPUT": horizons["INPUT"], "CRS": CRS, "OUTPUT": out / "points.gpkg"},
         "harmonizedepths": horizons | {"FIELDS": "soc"},
-        "carbonstock": horizons | {"CARBON_FIELD": "soc", "CARBON_UNIT": 1, "DENSITY_FIELD": "bd"},
+        "carbonstock": horizons | carbon,
         "designsampling": {"COVARIATES": layers, "COUNT": sites // 5, "OUTPUT": out / "plan.gpkg"}
         | report,
         "terrain": {"DEM": layers[0]} | raster,
@@ -66,6 +76,15 @@ def cases(folder, side, sites, thousands):
         "summarizezones": model | {"ZONES": zones, "OUTPUT": out / "zones.gpkg"},
         "exportonnx": {"MODEL": out / "rf.scorpan", "OUTPUT": out / "rf.onnx"},
         "mapsoil": survey | {"OUTPUT": out / "soil"},
+        "printmap": {"RUN": out / "soil", "OUTPUT": out / "soil.pdf"},
+        "interpolate": {"INPUT": region.samples(20 * sites, "sensor.gpkg"), "FIELDS": "stock_t_ha"}
+        | {"GRID": layers[0]}
+        | raster,
+        "managementzones": {"MAPS": layers[:3], "OUTPUT": out / "management.gpkg"} | report,
+        "textureclass": shares | raster,
+        "stockchange": horizons
+        | carbon
+        | {"INPUT": write_resurvey(horizons["INPUT"]), "SURVEY_FIELD": "year"},
     }
     jobs.train(**lowered(survey), learners="rf", model=out / "rf.scorpan")
     return json.loads(json.dumps(tools, default=str))
@@ -88,6 +107,13 @@ def write_horizons(region, profiles):
     return region.folder / "horizons.csv"
 
 
+def write_resurvey(horizons):
+    before = pd.read_csv(horizons).assign(year=2010)
+    after = before.assign(year=2020, soc=(1.05 * before.soc).round(2), bd=before.bd - 0.05)
+    pd.concat([before, after]).to_csv(horizons.with_name("resurvey.csv"), index=False)
+    return horizons.with_name("resurvey.csv")
+
+
 def write_points(folder, count):
     random = np.random.default_rng(7)
     metres = np.sqrt(count / 6)
@@ -107,14 +133,29 @@ def rows(folder):
                 lambda t=tool, p=given: getattr(jobs, t)(**lowered(p)), 1, size == "small"
             )
             for tool, given in tools.items()
+            if tool != "printmap"
         }
         desktop = folder / f"desktop-{size}"
         new_profile(desktop, Path(__file__).resolve().parents[1])
         (desktop / "runs.json").write_text(json.dumps([*by_size["small"].items(), *tools.items()]))
-        on_desktop = run_desktop("timed_runs", desktop)["seconds"]
+        on_desktop = {tool: time for tool, time, _ in run_desktop("timed_runs", desktop)["runs"]}
         for tool, given in tools.items():
-            times = [in_python[tool], on_desktop[tool], through_qgis_process(tool, given)[0]]
+            times = [in_python.get(tool), on_desktop[tool], through_qgis_process(tool, given)[0]]
             if size == "small":
                 cold = str(folder / "caches" / tool)
                 times.append(through_qgis_process(tool, given, SCORPAN_CACHE=cold)[0])
-            yield [tool, size, *(f"{time:.2f} s" for time in times), ""][: len(HEADER)]
+            yield line(tool, size, times)
+        yield from in_memory(size, tools["train"])
+
+
+def in_memory(size, survey):
+    """The Python API's counterparts of `train` and `predict`."""
+    inputs = survey["SAMPLES"], survey["TARGET"], survey["COVARIATES"]
+    model = scorpan.fit(*inputs)
+    yield line("scorpan.fit", size, [seconds(lambda: scorpan.fit(*inputs), 1, False)])
+    yield line("model.predict", size, [seconds(lambda: model.predict(inputs[2]), 1)])
+
+
+def line(tool, size, times):
+    cells = [tool, size, *(f"{time:.2f} s" if time else "" for time in times)]
+    return cells + [""] * (len(HEADER) - len(cells))
