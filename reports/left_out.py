@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -77,9 +78,9 @@ def _places(reasons: Array, down: Array, across: Array, grid: Grid) -> Figure:
     figure.set_layout_engine("constrained", rect=(0.01, 0, edge - 0.02, 0.98))
     draw_map(ax, np.full((1, 1), np.nan), view)
     west, south, east, north = grid.bounds()
-    look = {"facecolor": "#f6f4ef", "edgecolor": GREY, "linewidth": 0.6, "clip_on": False}
+    look: Any = {"facecolor": "#f6f4ef", "edgecolor": GREY, "linewidth": 0.6, "clip_on": False}
     ax.add_patch(Rectangle((west, south), east - west, north - south, **look))
-    x, y = grid.transform * (across, down)
+    x, y = grid.coordinates(down - 0.5, across - 0.5)
     dot = float(np.clip(90 / math.sqrt(len(reasons)), 2, 5.5))
     styles = {"": {"marker": ".", "color": GREY, "markeredgewidth": 0}}
     colours = class_colours(len(_MARKERS))

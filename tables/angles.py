@@ -58,18 +58,21 @@ def read_angles(table: Table, field: str, axis: int) -> Angles:
         )
         unreadable &= np.isnan(values)
 
-    parts = _parts(table, field, axis) if _are_whole(values) else []
+    whole = values % 1 == 0
+    parts = _parts(table, field, axis) if whole.any() else []
+    sixtieths = [table.read_numbers(part) for part in parts]
+    if parts and 2 * np.sum(whole) <= np.sum(np.isfinite(values + sixtieths[0].values)):
+        parts, sixtieths = [], []  # Decimal degrees, beside the parts of the same angle.
     negative = np.signbit(values) & ~np.isnan(values)
-    for power, part in enumerate(parts, 1):
-        sixtieths = table.read_numbers(part)
-        negative |= sixtieths.values < 0  # -0° 30′ is often written 0, -30.
-        unreadable |= sixtieths.unreadable | (np.abs(sixtieths.values) > 60)
+    for power, part in enumerate(sixtieths, 1):
+        negative |= whole & (part.values < 0)  # -0° 30′ is often written 0, -30.
+        unreadable |= whole & (part.unreadable | (np.abs(part.values) > 60))
         # Empty seconds are none. Without its minutes, a point may be 100 km off.
-        size = np.abs(np.nan_to_num(sixtieths.values) if power == 2 else sixtieths.values)
-        values = np.where(unreadable, np.nan, np.abs(values) + size / 60**power)
+        size = np.abs(np.nan_to_num(part.values) if power == 2 else part.values)
+        values = np.abs(values) + np.where(whole, size / 60**power, 0)
         needs_sign[:] = True
     fields = [field, *parts]
-    if not (np.abs(values) > 1000).any() and (hemisphere := _hemisphere_field(table, fields, axis)):
+    if hemisphere := _hemisphere_field(table, fields, axis):
         letters = np.where(letters == "", _letters(table.column(hemisphere)), letters)
         fields.append(hemisphere)
         needs_sign[:] = True
@@ -108,11 +111,6 @@ def _read_text(text: str, axis: int) -> tuple[float, str, bool]:
     sign = 1 if found["sign"] in "+" else -1
     has_minutes = found["minutes"] is not None and found["sign"] != "+"
     return sign * (degrees + minutes / 60 + seconds / 3600), letters, has_minutes
-
-
-def _are_whole(values: Array) -> bool:
-    known = values[np.isfinite(values)]
-    return len(known) > 0 and bool((known % 1 == 0).all() and (np.abs(known) <= 360).all())
 
 
 def _parts(table: Table, field: str, axis: int) -> list[str]:

@@ -13,12 +13,10 @@ from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.text import count, number
 from .angles import Angles, read_angles
-from .axes import Axes, Pair, find_axes, find_pairs, find_wkt, parse_name
+from .axes import Axes, Pair, find_pairs, find_wkt, parse_name
 from .datums import WGS84, crs_field, crs_in_names, in_one_crs, in_one_zone
 from .labels import label, words
 from .table import Table, points
-
-__all__ = ["WGS84", "Axes", "find_axes", "find_wkt", "locate"]
 
 METRES_PER_DEGREE = 111_200
 _SAME_PLACE_METRES = 10

@@ -5,6 +5,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -108,8 +109,8 @@ def _refuse_far_cells(source: VectorSource) -> None:
 def _rectangle(cells: list[tuple[bytes, bytes]]) -> int:
     """The number of cells from A1 to the furthest of these columns and rows."""
     letters = max((column for column, _ in cells), key=lambda c: (len(c), c), default=b"")
-    columns = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters)))
-    return int(columns) * max((int(row) for _, row in cells), default=0)
+    columns = reduce(lambda number, letter: 26 * number + letter - ord("@"), letters, 0)
+    return columns * max([0, *(int(row) for _, row in cells)])
 
 
 def _cells(source: VectorSource, sheet: _Sheet, feedback: Feedback) -> pd.DataFrame:

@@ -135,6 +135,12 @@ def test_rows_with_a_part_missing_or_wrong_get_no_point(tmp_path):
     assert "'5 75 N' in row 4" in " ".join(log)
 
 
+def test_one_odd_row_does_not_change_how_the_others_are_read(tmp_path):
+    rows = ["33;15;S;71;30.6;W"] * 3 + ["33.25;;S;71.51;;W", "3315;0;S;7130;0;W"]
+    _, xy, _ = read(tmp_path, "\n".join(["lat;lat_min;ns;lon;lon_min;ew", *rows]))
+    np.testing.assert_allclose(xy[:4], [PLACE] * 4)
+
+
 def test_typed_fields_bring_their_minutes(tmp_path):
     text = "lat_d;lat_min;lon_d;lon_min\n-33;15;-71;30.6\n"
     np.testing.assert_allclose(read(tmp_path, text, axes=Axes("LON_D", "lat_d"))[1], [PLACE])
