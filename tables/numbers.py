@@ -211,13 +211,13 @@ def _value(cell: _Cell, mark: str) -> float:
 
 def _decimal_mark(cells: list[_Cell], where: str, table: pd.DataFrame | None) -> str:
     """The mark by which to read the cells that, like `1,234`, have two readings."""
-    doubtful = [cell for cell in cells if len(set(cell.readings.values())) > 1]
-    if not doubtful:
+    ambiguous = [cell for cell in cells if len(set(cell.readings.values())) > 1]
+    if not ambiguous:
         return "."
     certain = _certain_marks(cells)
     if len(certain) == 1:
         return next(iter(certain))
-    written = {mark for cell in doubtful for mark in ".," if mark in cell.text}
+    written = {mark for cell in ambiguous for mark in ".," if mark in cell.text}
     if not certain and len(written) == 1:
         (mark,) = written
         around = {} if table is None else decimal_marks(table)
@@ -226,9 +226,9 @@ def _decimal_mark(cells: list[_Cell], where: str, table: pd.DataFrame | None) ->
             return other
         if around.keys() == {mark} or (mark == "." and around.keys() != {","}):
             return mark
-    low, high = sorted(doubtful[0].readings.values(), key=abs)
+    low, high = sorted(ambiguous[0].readings.values(), key=abs)
     raise ScorpanError(
-        f"{where} holds '{doubtful[0].text}', which can be {low:.10g} or {high:.10g}; save the "
+        f"{where} holds '{ambiguous[0].text}', which can be {low:.10g} or {high:.10g}; save the "
         "numbers with one decimal mark and no thousands separator, or as a workbook."
     )
 
