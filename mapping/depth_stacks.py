@@ -16,7 +16,7 @@ from ..core.pacing import in_chunks
 from ..core.run import Run
 from ..models.model import WHOLE, Model
 from ..rasters.cells import to_image
-from ..rasters.sinks import Output
+from ..rasters.sinks import TileOutput
 from ..rasters.stack import Stack
 from ..rasters.tiles import Tile, run_tiles
 from .applying import model_tiling, read_tile
@@ -32,7 +32,7 @@ def make_depth_stacks(
     models: DepthModels,
     whole: Sequence[str],
     stack: Stack,
-    outputs: Mapping[str, Mapping[str, Output]],
+    outputs: Mapping[str, Mapping[str, TileOutput]],
     run: Run,
 ) -> dict[str, Array]:
     """Fill each property's output of each role, and return its (role, interval) means.
