@@ -14,7 +14,7 @@ class Validate(Algorithm):
     )
     parameters = (
         SAMPLES,
-        replace(TARGET, help="The field with the measured amount or class."),
+        replace(TARGET, help="The field with the measured value or class."),
         Raster("MAP", "Map", "The predictions, from Scorpan or from elsewhere.", required=True),
         Raster(
             "INTERVAL", "Interval", "The map's lower and upper limits, to check their coverage."

@@ -16,13 +16,13 @@ from scorpan.models.training import train_model
 from scorpan.models.validation.folds import make_folds
 
 SIDE, CELL = 90, 30.0
-KINDS = ("normal", "skewed", "noisy", "patchy", "smooth")
-DESIGNS = ("even", "clustered", "grid")
+KINDS = ("normal", "skewed", "noisy", "patchy", "smooth", "linear", "unexplained")
+DESIGNS = ("transect", "clusters", "grid", "random")
 # The noise's standard deviation, where the covariates' effect has one of 1.
 _NOISE = {"noisy": (0.8, 1.4), "smooth": (0.02, 0.15)}
 
 
-class Field(NamedTuple):
+class Survey(NamedTuple):
     """`truth` has a value per cell, row by row, and `sampled` indexes it."""
 
     kind: str
@@ -36,10 +36,15 @@ def make_field(number):
     """Kinds and designs take turns; ranges, shares of variance and sample sizes are drawn."""
     random = np.random.default_rng(number)
     kind, design = KINDS[number % len(KINDS)], DESIGNS[number % len(DESIGNS)]
-    covariates = np.array([_surface(random, random.uniform(2, 10)) for _ in range(5)])
+    count = 3 if kind == "linear" else random.integers(3, 9)
+    covariates = np.array([_surface(random, random.uniform(2, 12)) for _ in range(count)])
     a, b, c, *_ = covariates
     trend = a + random.uniform(0, 1.2) * np.sin(1.5 * b) + random.uniform(0, 0.5) * a * c
-    hidden = _surface(random, random.uniform(1.5, 10))
+    if kind == "linear":
+        trend = a + 0.7 * b - 0.5 * c
+    if kind == "unexplained":
+        trend = _surface(random, random.uniform(2, 12))
+    hidden = _surface(random, random.uniform(1.5, 14))
     noise = random.normal(size=hidden.shape)
     if kind == "patchy":
         hidden, noise = np.sign(hidden), random.standard_t(4, hidden.shape) / np.sqrt(2)
@@ -47,17 +52,17 @@ def make_field(number):
     z = trend / trend.std() + random.uniform(0.3, 1) * hidden + noisiness * noise
     z = (z - z.mean()) / z.std()
     truth = 40 * np.exp(random.uniform(0.4, 0.8) * z) if kind == "skewed" else 60 + 10 * z
-    return Field(kind, design, covariates, truth.ravel(), _sample(random, design))
+    return Survey(kind, design, covariates, truth.ravel(), _sample(random, design))
 
 
-def train_default(cells, target, map_xy, trees, learners=()):
+def train_default(cells, target, map_cells, learners=()):
     """The default recipe with its default validation."""
-    plan = make_plan(RECIPES["best"], Response("y"), learners, {"trees": trees})
-    folds = make_folds("mapping", target, cells.xy, map_xy, 5, 0.3, 0)
-    return train_model(cells, target, plan, folds, Run(threads=1))
+    plan = make_plan(RECIPES["best"], Response("y"), learners)
+    folds = make_folds("mapping", target, cells.xy, map_cells.xy, 5, 0.3, 0)
+    return train_model(cells, target, plan, folds, Run(threads=1), map_cells)
 
 
-def train_on(field, trees=100, learners=()):
+def train_on(field, learners=()):
     """The trained default, and every cell of the map."""
     needs = make_plan(RECIPES["best"], Response("y")).needs
     image = np.pad(field.covariates, [(0, 0), *[(needs.halo,) * 2] * 2], constant_values=np.nan)
@@ -66,7 +71,9 @@ def train_on(field, trees=100, learners=()):
     bands = tuple(Band(f"x{number}") for number in range(len(image)))
     cells = Cells.from_image(bands, around, CELL * np.column_stack([columns, -rows]), needs)
     target = Target.ungrouped(field.truth[field.sampled])
-    return train_default(cells.take(field.sampled), target, cells.xy[::4], trees, learners), cells
+    return train_default(
+        cells.take(field.sampled), target, cells.take(slice(0, None, 7)), learners
+    ), cells
 
 
 def _surface(random, length):
@@ -79,13 +86,18 @@ def _surface(random, length):
 
 
 def _sample(random, design):
-    """About 80 to 250 cells: at random, in 6 to 19 clusters, or on a square grid."""
-    count, places = int(random.integers(80, 250)), np.indices((SIDE, SIDE)).reshape(2, -1).T
-    if design == "even":
+    """40 to 200 cells: on a line (at most 80), in 4 to 6 clusters, on a square grid or anywhere."""
+    count = round(40 * 5 ** random.random())
+    places = np.indices((SIDE, SIDE)).reshape(2, -1).T
+    if design == "random":
         return random.choice(SIDE**2, count, replace=False)
     if design == "grid":
         step = round(SIDE / np.sqrt(count))
         return np.flatnonzero((places % step == step // 2).all(axis=1))
-    centres, radius = random.uniform(0, SIDE, (random.integers(6, 20), 2)), random.uniform(2, 5)
-    near = np.exp(-(((places[:, None] - centres) / radius) ** 2).sum(axis=2) / 2).sum(axis=1)
+    if design == "transect":
+        across = np.linspace(*random.uniform(0.1 * SIDE, 0.9 * SIDE, 2), min(count, 80))
+        return across.astype(int) * SIDE + np.linspace(2, SIDE - 3, len(across)).astype(int)
+    centres = random.uniform(0.08 * SIDE, 0.92 * SIDE, (random.integers(4, 7), 2))
+    squares = (((places[:, None] - centres) / random.uniform(1.5, 4)) ** 2).sum(axis=2)
+    near = np.exp(-squares / 2).sum(axis=1)
     return random.choice(SIDE**2, count, replace=False, p=near / near.sum())

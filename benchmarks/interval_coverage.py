@@ -14,14 +14,13 @@ from fields import train_default
 from scorpan.models.learners.features import Features
 
 LEVELS = (0.9, 0.5)
-TREES = 200
 
 
 def ours(cells, target, outside):
-    model = train_default(cells, target, outside.xy, TREES).model
+    model = train_default(cells, target, outside).model
     distribution = model.distribution(outside)
     ends = [end for level in LEVELS for end in distribution.interval(level)]
-    return np.array([distribution.value, model.uncertainty.sites.distances(outside.xy), *ends])
+    return np.array([distribution.value, model.uncertainty.distances(outside.xy), *ends])
 
 
 def quantile_forest(cells, target, outside):

@@ -1,34 +1,12 @@
 """The `validate` tool."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from ..core.arrays import Array
-from ..core.band import Band
-from ..core.cells import Needs
-from ..core.crs import reproject
-from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
-from ..core.limits import check_limit
 from ..core.options import option
-from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..core.text import count, tally_in_words
-from ..models.validation.audit import Audit
-from ..rasters.cells import sample_cells
-from ..rasters.preview import read_preview
 from ..rasters.source import RasterLike, as_source
-from ..rasters.stack import Stack, open_stack
-from ..samples.observations import Observations, read_observations
-from ..samples.options import TASKS
-from ..tables.read import read_table
 from ..tables.source import VectorLike
-from ..tables.table import Table, label
-from ..tables.write import check_formats, write_table
-
-_FEWEST_SAMPLES = 3
 
 
 def validate(
@@ -47,10 +25,20 @@ def validate(
 ) -> dict[str, Path]:
     """Score any map against samples that played no part in making it.
 
-    `map` holds amounts, classes, or a band of probabilities per class. `interval` has the bands
-    `lower` and `upper`. `weight_field` holds each sample's weight in a probability sample, such
-    as `designsampling` writes.
+    `map` holds continuous values, classes, or a band of probabilities per class. `interval` has
+    the bands `lower` and `upper`. `weight_field` holds each sample's weight in a probability
+    sample, such as `designsampling` writes.
     """
+    from ..core.band import Band
+    from ..core.run import Run
+    from ..mapping.auditing import gather, reuse_caution, task_of
+    from ..rasters.stack import open_stack
+    from ..samples.observations import read_observations
+    from ..samples.options import TASKS
+    from ..tables.read import read_table
+    from ..tables.table import Table
+    from ..tables.write import check_formats, write_table
+
     check_formats(metrics)
     source, run = as_source(map), Run(seed, threads, feedback)
     with (
@@ -58,9 +46,12 @@ def validate(
         open_stack(source, as_covariates=False, feedback=feedback) as stack,
     ):
         if (task := option("TASK", task, TASKS)) == "auto":
-            task = _task(stack, source.path, read_table(samples, feedback.quiet()), target)
+            task = task_of(stack, source.path, read_table(samples, feedback.quiet()), target)
         observations = read_observations(samples, target, task, stack.grid, feedback)
-        audit, reasons = _gather(observations, stack, interval, weight_field, run.part(0, 0.3))
+        audit, reasons = gather(observations, stack, interval, weight_field, run.part(0, 0.3))
+        xy = stack.grid.to_metres(observations.x[reasons == ""], observations.y[reasons == ""])
+        if caution := reuse_caution(source.path, xy, stack.grid):
+            feedback.warn(caution)
         estimates = audit.estimates(run.part(0.3, 0.9))
         row: dict[str, object] = {"map": source.name, "n": len(audit.observed)}
         for name, (value, lower, upper) in estimates.items():
@@ -70,146 +61,8 @@ def validate(
             from ..reports.audit import audit_sections
             from ..reports.page import write_report
 
-            places = np.column_stack([observations.x, observations.y])[reasons == ""]
             band = Band(target, stack.bands[0].unit)
-            sections = audit_sections(
-                audit, estimates, band, stack.grid.to_metres(*places.T), reasons
-            )
+            sections = audit_sections(audit, estimates, band, xy, reasons, caution)
             write_report(staging[report], f"'{source.name}' against samples of {target}", sections)
         feedback.progress(1.0)
     return staging.written(metrics=metrics, report=report)
-
-
-def _task(stack: Stack, path: str, table: Table, target: str) -> str:
-    """The map settles what a field of whole numbers would leave open."""
-    if stack.bands[0].categorical:
-        return "classes"
-    has_fractions = len(stack.bands) == 1 and (read_preview(path, side=100)[0] % 1 > 0).any()
-    return "regression" if has_fractions and table.holds_numbers(target) else "auto"
-
-
-def _gather(
-    observations: Observations,
-    stack: Stack,
-    interval: RasterLike | None,
-    weight_field: str | None,
-    run: Run,
-) -> tuple[Audit, Array]:
-    """What the maps say at the usable samples, and each row's reason to be left out."""
-    table, reasons, labels = observations.table, observations.reasons.copy(), observations.labels
-
-    def leave_out(rows: Array, reason: str) -> None:
-        reasons[rows & (reasons == "")] = reason
-
-    mapped = _values_at(stack, observations, stack.grid.crs, run)
-    leave_out(np.isnan(mapped[:, 0]), "nodata in the map")
-    ends = None
-    if interval and labels:
-        run.feedback.warn("INTERVAL does not apply to classes, and is not used.")
-    elif interval:
-        ends = _interval_at(interval, observations, stack.grid.crs, run)
-        leave_out(np.isnan(ends).any(axis=1), "nodata in the interval")
-    weights, strata = np.ones(len(table)), np.zeros(len(table), np.int64)
-    if weight_field:
-        weights = _weights(table, weight_field, reasons == "", run.feedback)
-        leave_out(weights == 0, "a weight of zero")
-        if "stratum" in table.frame:
-            strata = table.codes("stratum") + 1
-
-    used = reasons == ""
-    tally = tally_in_words(reasons)
-    if used.sum() < _FEWEST_SAMPLES:
-        raise ScorpanError(
-            f"'{table.name}' has {count(int(used.sum()), 'usable sample')} on the map"
-            f"{tally and f' (left out: {tally})'}; at least {_FEWEST_SAMPLES} are needed."
-        )
-    run.feedback.info(
-        f"Using {count(int(used.sum()), 'sample')}.{tally and f' Left out: {tally}.'}"
-    )
-    observed, mapped = observations.values[used], mapped[used]
-    if not labels and np.array_equal(np.unique(observed), [0, 1]) and _are_chances(mapped):
-        labels = ("0", "1")
-    if labels:
-        observed, mapped, labels = _as_classes(
-            observed.astype(np.int64), labels, mapped, stack.bands
-        )
-    else:
-        mapped = mapped[:, 0]
-        if len(stack.bands) > 1:
-            run.feedback.info(f"Scoring the map's first band, '{stack.bands[0].name}'.")
-    ends = None if ends is None or labels else ends[used]
-    return Audit(observed, mapped, labels, weights[used], strata[used], ends), reasons
-
-
-def _values_at(stack: Stack, points: Observations, crs: str | None, run: Run) -> Array:
-    """(row, band), NaN off the raster. The points are in `crs`."""
-    with np.errstate(invalid="ignore"):
-        x, y = reproject(points.x, points.y, crs, stack.grid.crs)
-        inside = stack.grid.contains(x, y)
-    values = np.full((len(x), len(stack.bands)), np.nan)
-    if inside.any():
-        rows, columns = (v.astype(np.int64) for v in stack.grid.position(x[inside], y[inside]))
-        values[inside] = sample_cells(stack, rows, columns, Needs(), run).values
-    return values
-
-
-def _interval_at(interval: RasterLike, points: Observations, crs: str | None, run: Run) -> Array:
-    with open_stack(interval, as_covariates=False, feedback=run.feedback) as stack:
-        names = [band.name.casefold() for band in stack.bands]
-        places = [names.index(end) for end in ("lower", "upper") if end in names]
-        ends = _values_at(stack, points, crs, run)[:, places if len(places) == 2 else slice(None)]
-    if ends.shape[1] != 2 or (ends[:, 0] > ends[:, 1]).any():
-        raise ScorpanError(
-            f"'{as_source(interval).name}' is no interval; give a raster with the bands lower and "
-            "upper, in that order or by those names."
-        )
-    return ends
-
-
-def _weights(table: Table, field: str, used: Array, feedback: Feedback) -> Array:
-    weights = table.numbers(field, feedback)
-    if (wrong := used & ~(weights >= 0)).any():
-        raise ScorpanError(
-            f"{table.describe(field)} is empty or negative in row "
-            f"{table.frame.index[wrong.argmax()]}; give every sample its weight."
-        )
-    return weights
-
-
-def _are_chances(mapped: Array) -> bool:
-    return bool(((mapped >= 0) & (mapped <= 1)).all())
-
-
-def _as_classes(
-    observed: Array, labels: Sequence[str], mapped: Array, bands: Sequence[Band]
-) -> tuple[Array, Array, tuple[str, ...]]:
-    """Observed and mapped classes on one list of labels, which are matched whatever their case."""
-    known = {text.casefold(): text for text in labels}
-    is_soft = not bands[0].categorical and _are_chances(mapped)
-    if is_soft and len(bands) == 1 and len(labels) == 2 and (mapped % 1).any():
-        first = bands[0].name.casefold() == labels[0].casefold()
-        names, chances = list(labels[::-1] if first else labels), np.hstack([1 - mapped, mapped])
-        if bands[0].name.casefold() not in known and tuple(labels) != ("0", "1"):
-            raise ScorpanError(
-                f"The map's band '{bands[0].name}' can be the probability of '{labels[0]}' or of "
-                f"'{labels[1]}'; name the layer or band after its class."
-            )
-    elif is_soft and len(bands) > 1:
-        names, chances = [label(band.name) for band in bands], mapped
-    else:
-        codes, code_of = np.unique(mapped[:, 0], return_inverse=True)
-        titles = {code: label(title) for code, title in bands[0].labels.items()}
-        # Samples may hold the map's codes in place of its labels.
-        by_title = any(title.casefold() in known for title in titles.values())
-        names = [(by_title and titles.get(code)) or label(code) for code in codes.tolist()]
-        chances = None
-    if not any(name.casefold() in known for name in names):
-        raise ScorpanError(
-            f"The map's classes ({', '.join(names[:8])}) match none of the samples' "
-            f"({', '.join(labels[:8])}); use the same labels or codes in both."
-        )
-    merged = {name.casefold(): name for name in (*labels, *names)} | known
-    check_limit("classes", len(merged), "The map")
-    number = np.array([list(merged).index(name.casefold()) for name in names])
-    found = number[code_of] if chances is None else chances @ np.eye(len(merged))[number]
-    return observed, found, tuple(merged.values())

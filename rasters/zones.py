@@ -1,8 +1,8 @@
-"""Polygons on a grid: the exact share of each cell that they cover, and true areas."""
+"""Zones on a grid: the share of each cell that they cover, and true areas."""
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyproj
@@ -13,6 +13,7 @@ from ..core.arrays import Array
 from ..core.crs import parse_crs, reproject
 from ..core.grid import Grid
 from ..core.kernel import kernel
+from .shapes import in_grid_longitudes
 
 _EARTH, _DEGREES = pyproj.Geod(ellps="WGS84"), "EPSG:4326"
 _AREA_NODES = 129
@@ -28,10 +29,30 @@ class Cover(NamedTuple):
     share: Array
 
 
-class Zones:
-    """`areas` are in m² on the ellipsoid. `boxes` are top, left, bottom and right, in cells."""
+class Zones(Protocol):
+    """`boxes` are each zone's top, left, bottom and right, in cells of the grid."""
+
+    grid: Grid
+    boxes: Array
+
+    def cover(self, window: Window) -> Iterator[Cover]:
+        """The window's covered cells, in the order of the zones."""
+
+
+class WholeMap:
+    def __init__(self, grid: Grid) -> None:
+        self.grid, self.boxes = grid, np.array([[0, 0, grid.height, grid.width]])
+
+    def cover(self, window: Window) -> Iterator[Cover]:
+        size = window.height * window.width
+        yield Cover(np.zeros(size, np.int64), np.arange(size), np.ones(size))
+
+
+class PolygonZones:
+    """Each cell counts with the exact share that a polygon covers. `areas` are in m²."""
 
     def __init__(self, shapes: Array, crs: str | None, grid: Grid) -> None:
+        self.grid = grid
         crs = crs or grid.crs
         polygons, owner = _polygons(shapes)
         if _is_on_earth(crs):
@@ -40,18 +61,23 @@ class Zones:
             polygons = shapely.segmentize(
                 polygons, np.maximum(step, shapely.length(polygons) / 1000)
             )
-        rings, polygon_of = shapely.get_rings(shapely.normalize(polygons), return_index=True)
-        xy, ring_of = shapely.get_coordinates(rings, return_index=True)
-        (x, y), zone_of = xy.T, owner[polygon_of][ring_of]
         if _is_on_earth(crs):
+            x, y, ring_of, ring_owner = _vertices(polygons, owner)
             sizes = _ring_areas(*reproject(x, y, crs, _DEGREES), ring_of)
-            self.areas = np.abs(np.bincount(owner[polygon_of], sizes, len(shapes)))
+            self.areas = np.abs(np.bincount(ring_owner, sizes, len(shapes)))
         else:
             metres = Grid.over((0, 0, 1, 1), crs).cell_size[0]
             self.areas = np.bincount(owner, shapely.area(polygons), len(shapes)) * metres**2
 
         with np.errstate(invalid="ignore"):
-            places = np.column_stack(grid.position(*reproject(x, y, crs, grid.crs)))
+            moved = shapely.transform(
+                polygons, lambda xy: np.column_stack(reproject(*xy.T, crs, grid.crs))
+            )
+            parts, part_of = shapely.get_parts(
+                in_grid_longitudes(moved, grid, crs), return_index=True
+            )
+            x, y, ring_of, ring_owner = _vertices(parts, owner[part_of])
+            places, zone_of = np.column_stack(grid.plane_position(x, y)), ring_owner[ring_of]
         lost = np.isin(zone_of, zone_of[~np.isfinite(places).all(axis=1)])
         starts = np.flatnonzero((ring_of[:-1] == ring_of[1:]) & ~lost[1:])
         self._edges = np.hstack([places[starts], places[starts + 1]])
@@ -62,11 +88,7 @@ class Zones:
         np.maximum.at(high, zone_of[starts], places[starts])
         self.boxes = np.hstack([np.floor(low), np.ceil(high)]).clip(0, size * 2).astype(np.int64)
 
-    def __len__(self) -> int:
-        return len(self.areas)
-
     def cover(self, window: Window) -> Iterator[Cover]:
-        """The window's covered cells, in the order of the zones."""
         corner = np.array([window.row_off, window.col_off], np.int64)
         boxes = (self.boxes - np.tile(corner, 2)).clip(0, [window.height, window.width] * 2)
         sizes = (boxes[:, 2:] - boxes[:, :2]).clip(0).prod(axis=1)
@@ -138,6 +160,13 @@ def _polygons(shapes: Array) -> tuple[Array, Array]:
     parts, owner = shapely.get_parts(shapes, return_index=True)
     kept = shapely.area(parts) > 0
     return parts[kept], owner[kept]
+
+
+def _vertices(polygons: Array, owner: Array) -> tuple[Array, Array, Array, Array]:
+    """x, y and the ring of each vertex, and each ring's owner. Holes run against their shells."""
+    rings, polygon_of = shapely.get_rings(shapely.normalize(polygons), return_index=True)
+    xy, ring_of = shapely.get_coordinates(rings, return_index=True)
+    return xy[:, 0], xy[:, 1], ring_of, owner[polygon_of]
 
 
 def _ring_areas(longitudes: Array, latitudes: Array, ring_of: Array) -> Array:

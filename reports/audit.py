@@ -7,7 +7,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.band import Band
 from ..core.text import count, number, tally, with_unit
-from ..models.validation.audit import CONFIDENCE, Audit, Estimate
+from ..models.validation.audit import CONFIDENCE, Audit, ScoreWithLimits
 from . import classes, regression
 from .page import Block, Caution, DataTable, Picture, Section
 from .scores import SCORE_TITLES
@@ -17,7 +17,12 @@ _TITLES = SCORE_TITLES | {"coverage": "share inside the interval", "width": "int
 
 
 def audit_sections(
-    audit: Audit, estimates: Mapping[str, Estimate], target: Band, xy: Array, reasons: Array
+    audit: Audit,
+    estimates: Mapping[str, ScoreWithLimits],
+    target: Band,
+    xy: Array,
+    reasons: Array,
+    caution: str,
 ) -> list[Section]:
     """`xy` places the samples that were used, in metres; `reasons` has an entry for every row."""
     table = DataTable(
@@ -25,6 +30,7 @@ def audit_sections(
         [[_TITLES[name], *estimate] for name, estimate in estimates.items()],
         f"The limits hold with {CONFIDENCE:.0%} confidence."
         + ("" if audit.labels else " Bias is the mean of mapped minus measured."),
+        unrelated=True,
     )
     design = (
         "The samples are weighted by the share of the area that each stands for."
@@ -32,26 +38,26 @@ def audit_sections(
         else "All samples count alike. The scores then stand for the whole map only if the "
         "samples were placed at random or on a regular grid."
     )
-    figures = _class_blocks(audit) if audit.labels else _amount_blocks(audit, target, xy)
-    left_out = tally(reasons)
+    figures = _class_blocks(audit) if audit.labels else _continuous_blocks(audit, target, xy)
+    left_out, cautions = tally(reasons), [Caution(caution)] if caution else []
     return [
-        Section("Summary", _summary(audit, estimates, target)),
+        Section("Summary", [*cautions, *_summary(audit, estimates, target)]),
         Section("Scores", [table, design, *figures]),
         Section("What was left out", [DataTable(["reason", "rows"], left_out)] if left_out else []),
     ]
 
 
-def _summary(audit: Audit, estimates: Mapping[str, Estimate], target: Band) -> list[Block]:
+def _summary(audit: Audit, estimates: Mapping[str, ScoreWithLimits], target: Band) -> list[Block]:
     opening = f"At {count(len(audit.observed), 'sample')}, the map"
     if audit.labels:
         return [f"{opening} is right {_share(estimates['accuracy'])} of the time."]
 
-    def amount(name: str) -> str:
+    def in_unit(name: str) -> str:
         value, lower, upper = map(number, estimates[name])
         return f"{value} {target.unit}".strip() + f" ({lower} to {upper})"
 
     blocks: list[Block] = [
-        f"{opening} has a typical error (RMSE) of {amount('rmse')}, a bias of {amount('bias')} "
+        f"{opening} has a typical error (RMSE) of {in_unit('rmse')}, a bias of {in_unit('bias')} "
         f"and an R² of {number(estimates['r2'].value)}."
     ]
     if "coverage" in estimates:
@@ -64,11 +70,11 @@ def _summary(audit: Audit, estimates: Mapping[str, Estimate], target: Band) -> l
     return blocks
 
 
-def _share(estimate: Estimate) -> str:
+def _share(estimate: ScoreWithLimits) -> str:
     return f"{estimate.value:.0%} ({estimate.lower:.0%} to {estimate.upper:.0%})"
 
 
-def _amount_blocks(audit: Audit, target: Band, xy: Array) -> list[Block]:
+def _continuous_blocks(audit: Audit, target: Band, xy: Array) -> list[Block]:
     label = with_unit(target.name, target.unit)
     return [
         Picture(

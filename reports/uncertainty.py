@@ -13,16 +13,15 @@ from ..core.grid import Grid
 from ..core.text import with_unit
 from ..models.training import Trained
 from ..models.uncertainty.assessment import SCORED_LEVEL
-from ..models.uncertainty.correlation import Correlogram, Residuals
 from ..models.validation.spatial_folds import distances_across_folds
 from ..models.validation.splits import random_folds
 from ..rasters.preview import read_preview
 from ..rasters.writer import RasterOutput
 from .figures import BROWN, GREEN, GREY, colour_map, draw_map, maps, panels, svg
-from .page import Block, Caution, DataTable, Picture
+from .page import Block, DataTable, Picture
+from .variogram import variogram_blocks
 
 _MOST_POINTS = 5000
-_LITTLE_INSIDE = 0.5
 
 
 def uncertainty_blocks(trained: Trained) -> list[Block]:
@@ -30,7 +29,7 @@ def uncertainty_blocks(trained: Trained) -> list[Block]:
     blocks = _distance_blocks(trained)
     if trained.model.uncertainty is None:
         return blocks
-    held, residuals = trained.folds.held_out, trained.model.uncertainty.residuals
+    held = trained.folds.held_out
     errors = (trained.target.values - trained.held_out[trained.mapped][:, 0])[held]
     return [
         *_coverage_blocks(trained),
@@ -39,42 +38,36 @@ def uncertainty_blocks(trained: Trained) -> list[Block]:
             "Residuals of held-out samples (measured minus predicted). Patches of one colour "
             "point to something that the covariates miss.",
         ),
-        Picture(
-            _variogram(residuals),
-            "Variogram of the residuals, each divided by its expected size. Where it still rises, "
-            "errors at that distance go together and do not cancel in a zone's total.",
-        ),
+        *variogram_blocks(trained),
         *blocks,
     ]
 
 
 def uncertainty_map_blocks(outputs: Mapping[str, RasterOutput]) -> list[Block]:
-    """`outputs` are those of `write_maps`."""
+    """`outputs` are those of `make_maps`."""
     blocks: list[Block] = []
     if interval := outputs.get("interval"):
         band = Band("width of the interval", interval.bands[0].unit)
         blocks.append(
             Picture(
-                maps(*read_preview(interval.path, [3]), [""], band, interval.style),
+                maps(
+                    *read_preview(interval.path, [3]),
+                    [""],
+                    band,
+                    interval.style.bands.get(3, interval.style),
+                ),
                 "The width of the prediction interval: the darker, the less sure the map is.",
             )
         )
     if veil := outputs.get("applicability"):
         inside = read_preview(veil.path, [2])[0][0]
         share = float(np.nanmean(inside)) if np.isfinite(inside).any() else 1.0
-        if share < _LITTLE_INSIDE:
-            blocks.append(
-                Caution(
-                    "Most of the map is unlike any sample, so the scores say little about it. "
-                    "Sample the veiled parts, or map a smaller area."
-                )
-            )
-        shown = outputs["output"]
+        shown = outputs["prediction"]
         blocks.append(
             Picture(
                 _veiled(*read_preview(shown.path), inside, shown, veil.style.colours[0]),
-                f"The scores apply to {share:.0%} of the map. Under the grey veil the covariates "
-                "are unlike those of any sample, and the error may be larger than stated.",
+                f"The scores apply to {share:.0%} of the map. Under the grey veil no sample has a "
+                "similar setting, and the error may be larger than stated.",
             )
         )
     return blocks
@@ -115,6 +108,7 @@ def _coverage_blocks(trained: Trained) -> list[Block]:
                 for title, rows in parts.items()
                 if len(rows)
             ],
+            "How often the intervals held the held-out measurements.",
         ),
         Picture(
             _coverage({level: float(each.mean()) for level, each in covered.items()}, len(inside)),
@@ -182,20 +176,6 @@ def _coverage(shares: Mapping[float, float], samples: int) -> Figure:
 
 
 @svg
-def _variogram(residuals: Residuals) -> Figure:
-    figure, (ax,) = panels(1, (4.8, 3.2))
-    lags, semivariances = residuals.variogram()
-    smooth = np.linspace(0, 1.05 * lags.max(initial=1e-3), 200)
-    ax.plot(smooth, Correlogram.fit(residuals).semivariance(smooth), color=BROWN, label="fitted")
-    ax.plot(lags, semivariances, "o", color=GREEN, markersize=4, label="pairs held out together")
-    ax.set(xlabel="distance (m)", ylabel="semivariance")
-    ax.set_xlim(left=0)
-    ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
-    ax.legend(loc="lower right")
-    return figure
-
-
-@svg
 def _distances(curves: Mapping[str, Array]) -> Figure:
     figure, (ax,) = panels(1, (4.8, 3.2))
     percents = np.arange(100)
@@ -212,5 +192,7 @@ def _veiled(images: Array, grid: Grid, inside: Array, shown: RasterOutput, veil:
     figure = maps.__wrapped__(images, grid, [""], shown.bands[0], shown.style)  # type: ignore[attr-defined]
     draw_map(figure.axes[0], np.where(inside == 0, 0, np.nan), grid, cmap=ListedColormap([veil]))
     patch = Patch(facecolor=veil, edgecolor=GREY, linewidth=0.4)
-    figure.legend([patch], ["outside the area of applicability"], loc="outside lower center")
+    figure.axes[0].legend(
+        [patch], ["outside the area of applicability"], loc="upper center", bbox_to_anchor=(0.5, 0)
+    )
     return figure

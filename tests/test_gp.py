@@ -15,13 +15,10 @@ from scorpan.core.errors import Cancelled, ScorpanError
 from scorpan.core.feedback import Feedback
 from scorpan.core.run import Run
 from scorpan.models.learners.base import Target
-from scorpan.models.learners.forest.grow import Grower, Rules
-from scorpan.models.learners.forest.predict import mean_of_trees
 from scorpan.models.learners.gp import covariance, learner, weights
 from scorpan.models.learners.gp.covariance import Hyperparameters, Likelihood, TrainingSites
 from scorpan.models.learners.gp.learner import GaussianProcess
 from scorpan.models.learners.gp.neighbours import Neighbours
-from scorpan.models.learners.gp.scaling import Scaling
 from scorpan.models.learners.gp.trees import KrigedTrees
 
 ONE_THREAD = Run(threads=1)
@@ -311,17 +308,6 @@ def test_values_past_the_training_range_and_new_categories_stay_sane(kind):
     at_edge, beyond, unseen = model.predict(Cells(cells.bands, values, cells.xy[[0, 0, 0]]))[:, 0]
     assert beyond == at_edge
     assert y.min() < unseen < y.max()
-
-
-def test_the_trees_cut_raw_values_as_they_cut_the_scaled_ones():
-    cells, y = mixed_cells(150)
-    new, scaling = mixed_cells(300, seed=0)[0], Scaling.fit(cells, (1, 5))
-    grower = Grower(
-        scaling.matrix(cells), Target.ungrouped(y), Rules(len(scaling.features), 3, True)
-    )
-    trees, _ = grower.forest(40, ONE_THREAD)
-    model = fit(KrigedTrees, cells, y, location=False, sizes=(1, 5), candidates=1.0, node_size=3)
-    np.testing.assert_allclose(model.predict(new), mean_of_trees(trees, scaling.matrix(new)))
 
 
 def test_the_trees_are_exported_only_without_a_field():

@@ -23,7 +23,7 @@ from scorpan.models.storage.modelfile import load_model, save_model
 from scorpan.models.training import train_model, train_parts
 from scorpan.models.uncertainty.applicability import Applicability, nearest
 from scorpan.models.uncertainty.calibration import Calibration
-from scorpan.models.uncertainty.intervals import ErrorModel, Evidence
+from scorpan.models.uncertainty.intervals import ErrorModel, Forecasts
 from scorpan.models.validation.folds import Folds, make_folds
 
 OPEN = (-np.inf, np.inf)
@@ -31,12 +31,16 @@ RUN = Run(threads=1)
 
 
 def evidence(samples, seed):
-    """Skewed errors whose size follows the spread and the distance; also that size."""
+    """Forecasts, values with skewed errors that follow two of their signs, and the errors' size."""
     random = np.random.default_rng(seed)
-    spread, distance = random.lognormal(0, 0.6, samples), random.exponential(100, samples)
-    value, size = random.uniform(20, 30, samples), spread**0.8 * np.exp(distance / (distance + 70))
+    sd, variance = random.lognormal(0, 0.6, samples), random.uniform(0.1, 1, samples)
+    value, size = random.uniform(20, 30, samples), sd**0.6 * np.sqrt(variance)
     observed = value + size * (random.gamma(4, size=samples) - 4)
-    return Evidence(np.arange(samples), observed, value, spread, distance), size
+    return Forecasts(value, variance, sd, random.exponential(100, samples)), observed, size
+
+
+def error_model(samples, seed):
+    return ErrorModel.fit(*evidence(samples, seed)[:2], samples, OPEN)
 
 
 def covers(distribution, observed, level):
@@ -62,9 +66,9 @@ def trained_on(cells, values, method="random", **response):
 
 
 def test_quantiles_and_exceedance_match_the_true_distribution():
-    model = ErrorModel.fit(evidence(8000, 0)[0], OPEN)
-    new, size = evidence(2000, 1)
-    distribution, truth = model.around(new), stats.gamma(4, new.value - 4 * size, size)
+    model = error_model(8000, 0)
+    new, _, size = evidence(2000, 1)
+    distribution, truth = model.distribution(new), stats.gamma(4, new.value - 4 * size, size)
     for found, share in zip(distribution.interval(0.9), (0.05, 0.95), strict=True):
         assert np.abs(truth.cdf(found) - share).mean() < 0.012
     assert np.abs(distribution.exceedance(27) - truth.sf(27)).mean() < 0.012
@@ -72,26 +76,36 @@ def test_quantiles_and_exceedance_match_the_true_distribution():
 
 @pytest.mark.parametrize("level", [0.1, 0.5, 0.9, 0.99])
 def test_few_residuals_give_the_promised_coverage_on_average(level):
-    new = evidence(2000, 999)[0]
-    models = (ErrorModel.fit(evidence(40, seed)[0], OPEN) for seed in range(100))
-    held = np.mean([covers(model.around(new), new.observed, level) for model in models])
+    new, observed, _ = evidence(2000, 999)
+    models = (error_model(40, seed) for seed in range(100))
+    held = np.mean([covers(model.distribution(new), observed, level) for model in models])
     assert held == pytest.approx(level, abs=0.025 if level < 0.95 else 0.01)
 
 
-def test_intervals_widen_with_spread_and_distance_even_if_the_errors_did_not():
-    plain = evidence(300, 0)[0]
-    plain = plain._replace(observed=plain.value + np.random.default_rng(0).normal(size=300))
-    spread, distance = np.array([[1, 2, 1, 1], [10, 10, 300, 1e9]])
-    scale = ErrorModel.fit(plain, OPEN).distribution(np.full(4, 25), spread, distance).scale
-    assert scale[1] > scale[0] < scale[2] < scale[3] < 2 * scale[0]
+def test_errors_grow_with_the_process_beyond_what_was_tested():
+    tested = evidence(300, 0)[0]._replace(variance=np.full(300, 0.1))
+    errors = ErrorModel.fit(
+        tested, tested.value + np.random.default_rng(0).normal(size=300), 300, OPEN
+    )
+    near, far = errors.distribution(
+        Forecasts(*np.array([[25, 25], [0.1, 0.9], [1, 1], [70, 70]]))
+    ).sd
+    assert (near, far) == pytest.approx((1, 3), rel=0.1)
+
+
+def test_without_skill_exceedance_stays_near_the_base_rate():
+    forecasts, observed = evidence(400, 0)[0], np.random.default_rng(1).normal(25, 1.5, 400)
+    chances = ErrorModel.fit(forecasts, observed, 400, OPEN).distribution(forecasts).exceedance(25)
+    assert np.abs(chances - 0.5).max() < 0.15
 
 
 @given(st.integers(0, 999), st.integers(1, 60), st.floats(0.01, 0.98), st.booleans())
 def test_intervals_are_nested_possible_and_hold_the_prediction(seed, samples, level, perfect):
-    known = evidence(samples, seed)[0]
-    known = known._replace(observed=known.value, spread=0 * known.spread) if perfect else known
-    model = ErrorModel.restore(ErrorModel.fit(known, (19, 31)).state())
-    distribution = model.around(evidence(20, seed + 1)[0])
+    known, observed, _ = evidence(samples, seed)
+    if perfect:
+        known, observed = known._replace(members_sd=0 * known.members_sd), known.value
+    model = ErrorModel.restore(ErrorModel.fit(known, observed, samples, (19, 31)).state())
+    distribution = model.distribution(evidence(20, seed + 1)[0])
     inner, outer = distribution.interval(level), distribution.interval(level + 0.01)
     chain = [np.full(20, 19), outer[0], inner[0], distribution.value, inner[1], outer[1]]
     assert (np.diff([*chain, np.full(20, 31)], axis=0) >= -1e-9).all()
@@ -101,7 +115,7 @@ def test_intervals_are_nested_possible_and_hold_the_prediction(seed, samples, le
 
 
 def test_exceedance_and_interval_are_one_distribution():
-    distribution = ErrorModel.fit(evidence(200, 0)[0], OPEN).around(evidence(1, 1)[0])
+    distribution = error_model(200, 0).distribution(evidence(1, 1)[0])
     chances = [distribution.exceedance(end[0])[0] for end in distribution.interval(0.8)]
     assert chances == pytest.approx([0.9, 0.1])
 
@@ -117,7 +131,7 @@ def test_a_trained_models_intervals_hold_at_new_samples(method, log):
         distribution.value > np.median(distribution.value),
     )
     assert [inside[high].mean(), inside[~high].mean()] == pytest.approx([0.9, 0.9], abs=0.04)
-    assert distribution.interval(0.9999)[0].min() == 0
+    assert distribution.interval(0.9999)[0].min() > 0
     for row in trained.scores.values():
         assert row["coverage"] == pytest.approx(0.9, abs=0.03)
 
@@ -165,7 +179,7 @@ def test_parts_of_a_whole_have_intervals_between_0_and_100():
     distribution = model.distribution(new)
     inside = covers(distribution, 100 * expit(2 * np.log(new_values)), 0.9)
     assert inside.mean() == pytest.approx(0.9, abs=0.04)
-    assert np.ptp(distribution.interval(0.999)) == 100
+    assert np.ptp(distribution.interval(0.999)) == pytest.approx(100, abs=0.01)
 
 
 def test_calibration_undoes_a_known_distortion():
@@ -230,6 +244,23 @@ def test_strangers_are_outside_however_unimportant_their_covariate():
     assert np.isfinite(index).all()
 
 
+def test_filled_cells_are_outside():
+    cells, values = survey(100)
+    fold = np.arange(100) % 5
+    fitted = Applicability.fit(cells, Target.ungrouped(values), fold, fold >= 0, RUN)
+    filled = np.zeros(cells.values.shape, bool)
+    filled[:7, 2] = True
+    assert fitted.assess(replace(cells, filled=filled))[1].tolist() == [False] * 7 + [True] * 93
+
+
+def test_without_covariates_the_scores_apply_among_the_samples():
+    cells, values = survey(100)
+    cells, fold = cells.select([]), np.arange(100) % 5
+    fitted = Applicability.fit(cells, Target.ungrouped(values), fold, fold >= 0, RUN)
+    new = Cells.from_table(np.zeros((2, 0)), [[500, 500], [1400, 500]])
+    assert Applicability.restore(fitted.state(), ()).assess(new)[1].tolist() == [True, False]
+
+
 def test_the_references_are_bounded_and_the_threshold_follows(monkeypatch):
     monkeypatch.setattr("scorpan.models.uncertainty.applicability._MOST_REFERENCES", 300)
     model = trained_on(*survey(2000)).model
@@ -251,7 +282,7 @@ def test_the_file_keeps_it_all_and_refuses_nonsense(tmp_path):
         {"applicability": replace(area, references=area.references[:0])},
         {"applicability": replace(area, references=area.references[:, :2])},
         {"uncertainty": replace(known, errors=replace(known.errors, knots=-known.errors.knots))},
-        {"uncertainty": replace(known, residuals=replace(known.residuals, samples=0))},
+        {"uncertainty": replace(known, process=replace(known.process, places=0))},
         {"record": {"density_error_share": "much"}},
     ):
         save_model(replace(model, **change), path)

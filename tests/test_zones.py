@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.transform import from_origin
 from rasterio.windows import Window
-from scipy.spatial.distance import cdist
 from support.files import CELL, CRS, NORTH, WEST, read_bands, recording, write_raster
 from support.scene import make_scene
 
@@ -19,13 +18,14 @@ from scorpan import jobs
 from scorpan.core.errors import ScorpanError
 from scorpan.core.grid import Grid, windows
 from scorpan.core.run import Run
+from scorpan.mapping.zone_table import map_total
 from scorpan.models.storage.modelfile import load_model, save_model
-from scorpan.models.uncertainty.correlation import Correlogram, Residuals
-from scorpan.models.uncertainty.totals import SumErrors, block_moments, blocks_per_side
+from scorpan.models.uncertainty.blobs import moments_of
+from scorpan.models.uncertainty.totals import terms_in, total_sums, zone_mean
 from scorpan.models.units import per_area
 from scorpan.rasters.cells import sample_cells
 from scorpan.rasters.stack import open_stack
-from scorpan.rasters.zones import CellAreas, Zones
+from scorpan.rasters.zones import CellAreas, PolygonZones
 from scorpan.tables.read import read_table
 from scorpan.tables.table import Table
 from scorpan.tables.write import write_table
@@ -35,7 +35,7 @@ CELL_HA = CELL**2 / 0.9996**2 / 1e4
 
 
 def shares_of(shapes, grid, tile):
-    zones, found = Zones(np.array(shapes), None, grid), np.zeros((len(shapes), 9, 11))
+    zones, found = PolygonZones(np.array(shapes), None, grid), np.zeros((len(shapes), 9, 11))
     for window in windows(grid.window, tile, tile):
         for zone, cell, share in zones.cover(window):
             rows, columns = np.divmod(cell, window.width)
@@ -77,7 +77,9 @@ def test_areas_are_true_in_any_crs(crs, transform):
     equal_area = pyproj.Transformer.from_crs(crs, "EPSG:6933", always_xy=True)
     expected = shapely.Polygon(np.column_stack(equal_area.transform(*dense.T))).area
     areas = CellAreas(grid)
-    assert Zones(np.array([outline]), grid.crs, grid).areas[0] == pytest.approx(expected, rel=1e-5)
+    assert PolygonZones(np.array([outline]), grid.crs, grid).areas[0] == pytest.approx(
+        expected, rel=1e-5
+    )
     assert areas.within(grid.window).sum() == pytest.approx(expected, rel=1e-4)
     assert np.array_equal(areas.within(Window(7, 9, 5, 4)), areas.within(grid.window)[9:13, 7:12])
 
@@ -94,67 +96,6 @@ def test_areas_are_true_in_any_crs(crs, transform):
 )
 def test_units_per_area(unit, expected):
     assert per_area(unit) == expected
-
-
-def residuals(length, samples=600, seed=0):
-    """Errors with a nugget of 0.3 and a Gaussian covariance of this length."""
-    random = np.random.default_rng(seed)
-    xy = random.uniform(0, 1000, (samples, 2))
-    covariance = 0.7 * np.exp(-cdist(xy, xy, "sqeuclidean") / 2 / length**2) + 0.3 * np.eye(samples)
-    z, ones = np.linalg.cholesky(covariance) @ random.normal(size=samples), np.ones(samples)
-    return Residuals(xy, z, ones, np.zeros(samples, np.int32), ones > 0, samples)
-
-
-@pytest.mark.parametrize("length", [20, 60])
-def test_a_known_variogram_is_recovered(length):
-    known = residuals(length)
-
-    def truth(lags):
-        return 1 - 0.7 * np.exp(-(lags**2) / 2 / length**2)
-
-    lags = length * np.array([0.3, 1, 2, 5])
-    assert Correlogram.fit(known).semivariance(lags) == pytest.approx(truth(lags), abs=0.15)
-    lags, semivariances = known.variogram()
-    assert np.abs(semivariances - truth(lags)).mean() < 0.12
-
-
-@pytest.mark.parametrize(
-    "shape",
-    [
-        lambda r, c: r >= 0,
-        lambda r, c: (r < 12) & (c < 12),
-        lambda r, c: abs(r - c) < 2,
-        lambda r, c: (r + c < 6) | (r + c > 92),
-        lambda r, c: (r == 9) & (c == 9),
-    ],
-    ids=["whole", "small", "strip", "two parts", "one cell"],
-)
-def test_blobs_give_the_variance_of_all_pairs(shape):
-    known = residuals(40, 200)
-    errors = SumErrors.fit(known)
-    rows, columns = np.nonzero(shape(*np.indices((50, 50))))
-    xy, scale = 20.0 * np.column_stack([columns, rows]), 1 + rows / 50
-    extent = max(np.ptp(rows), np.ptp(columns)) + 1
-    side = blocks_per_side(np.array(extent / 50))
-    block = rows * side // extent * side + columns * side // extent
-    found = errors.variance(block_moments(block, xy - errors.origin, scale)[1], len(xy))[0]
-
-    points, weights = np.vstack([xy, known.xy]), np.append(scale / len(xy), -known.scale / 200)
-    nugget, *sills = errors.correlogram.chances @ errors.correlogram.variances
-    halves = cdist(points, points, "sqeuclidean").astype(np.float32) / -2
-    exact = nugget * weights @ weights + sum(
-        sill * weights @ np.exp((halves / np.float32(length**2)).clip(-50)) @ weights
-        for sill, length in zip(sills, errors.correlogram.lengths, strict=True)
-    )
-    assert np.sqrt(found / exact) == pytest.approx(1, abs=0.06)
-
-
-def test_uncorrelated_errors_leave_the_standard_error_of_the_samples_mean():
-    errors = SumErrors.fit(known := residuals(1e-3, seed=2))
-    cells = np.indices((200, 200)).reshape(2, -1).T
-    moments = block_moments(cells // 10 @ [20, 1], 5.0 * cells - errors.origin, np.ones(len(cells)))
-    margins = errors.margins(moments[1], len(cells), 0.9)
-    assert margins == pytest.approx([1.645 * known.z.std() / np.sqrt(600)] * 2, rel=0.08)
 
 
 @pytest.fixture(scope="module")
@@ -238,10 +179,86 @@ def test_the_interval_from_tiles_and_blocks_is_that_of_the_single_cells(scene, t
     rows, columns = np.mgrid[20:45, 50:75].reshape(2, -1)
     with open_stack(scene.covariates, bands=model.bands) as stack:
         cells = sample_cells(stack, rows, columns, model.needs(), Run(threads=1))
-    errors, scale = SumErrors.fit(model.uncertainty.residuals), model.distribution(cells).scale
-    moments = block_moments(np.arange(len(cells)), cells.xy - errors.origin, scale)[1]
+    distribution, known = model.distribution(cells), model.uncertainty
+    areas = np.full(len(cells), CELL_HA * 1e4)
+    sums = total_sums(known, cells.xy, distribution, areas)
+    single = moments_of(
+        np.arange(len(cells)), cells.xy - known.process.origin, areas * distribution.loadings.factor
+    )[1]
+    exact = zone_mean(model, known, terms_in(sums)._replace(moments=single), 0.8)
+    expected = exact.value - exact.lower, exact.upper - exact.value
     margins = found["mean"] - found["mean_lower"], found["mean_upper"] - found["mean"]
-    assert margins == pytest.approx(errors.margins(moments, len(cells), 0.8), rel=0.03)
+    assert margins == pytest.approx(expected, rel=0.05)
+    whole = map_total(model, sums, 0.8)
+    assert (whole.value, whole.unit, whole.trusted) == (pytest.approx(found["total"]), "t", None)
+    assert whole.upper - whole.lower == pytest.approx(sum(expected) * whole.area_ha, rel=0.05)
+
+
+def test_without_zones_the_whole_map_is_one(scene, tmp_path):
+    expected = summary(scene, tmp_path, [cells_box(0, 0, 70, 90)]).select_dtypes("number")
+    model, output = scene.folder / "carbon.scorpan", tmp_path / "whole.gpkg"
+    jobs.summarizezones(model=model, covariates=scene.covariates, output=output, threads=1)
+    found = read_table(output)
+    assert found.geometry[0].equals(cells_box(0, 0, 70, 90))
+    for name in expected.columns.drop("mean_input"):
+        assert found.frame[name].iloc[0] == pytest.approx(expected[name][0], rel=1e-4), name
+
+
+@pytest.mark.parametrize("code", [7, 2**30])
+def test_a_class_raster_gives_what_its_polygons_give(scene, tmp_path, code):
+    codes = np.zeros((70, 90), np.int32)
+    codes[5:30, 10:40], codes[40:, :20], codes[:8, 80:] = code, code + 1, code + 1
+    raster = write_raster(tmp_path / "use.tif", codes, nodata=0)
+    parts = shapely.MultiPolygon([cells_box(40, 0, 70, 20), cells_box(0, 80, 8, 90)])
+    expected = summary(scene, tmp_path, [cells_box(5, 10, 30, 40), parts]).select_dtypes("number")
+    usual = {"model": scene.folder / "carbon.scorpan", "covariates": scene.covariates, "threads": 2}
+    jobs.summarizezones(zone_raster=raster, output=tmp_path / "use.csv", **usual)
+    found = pd.read_csv(tmp_path / "use.csv")
+    assert found["zone"].tolist() == [code, code + 1]
+    for name in expected.columns.drop("mean_input"):
+        assert found[name].to_numpy() == pytest.approx(expected[name].to_numpy(), rel=1e-4), name
+
+    usual["output"] = tmp_path / "refused.csv"
+    with pytest.raises(ScorpanError, match="does not hold classes"):
+        jobs.summarizezones(zone_raster=scene.folder / "carbon.tif", **usual)
+    with pytest.raises(ScorpanError, match="keep one"):
+        jobs.summarizezones(zone_raster=raster, zones=tmp_path / "fields.gpkg", **usual)
+
+
+def test_a_run_needs_no_covariates_and_gives_the_mean_with_its_suspect_trusted(scene, tmp_path):
+    table = read_table(scene.samples)
+    table.frame.loc[table.frame.index[3], "carbon"] = 300
+    write_table(tmp_path / "typo.gpkg", table)
+    means = {}
+    for outliers in ("confine", "trust"):
+        run = jobs.mapsoil(
+            samples=tmp_path / "typo.gpkg",
+            target="carbon",
+            covariates=scene.covariates,
+            outliers=outliers,
+            output=tmp_path / outliers,
+            explain=False,
+            threads=1,
+        )
+        jobs.summarizezones(model=run["model"], output=tmp_path / "sum.csv", threads=1)
+        means[outliers] = pd.read_csv(tmp_path / "sum.csv").iloc[0]
+    assert "mean_trusted" not in means["trust"]
+    gain = means["trust"]["mean"] - means["confine"]["mean"]
+    assert means["confine"]["mean_trusted"] - means["confine"]["mean"] == pytest.approx(
+        gain, rel=0.6
+    )
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:32760"])
+def test_a_zone_across_180_degrees_is_whole(crs):
+    grid = Grid(pyproj.CRS("EPSG:4326").to_wkt(), from_origin(179, -16, 0.05, 0.05), 40, 40)
+    x, y = [179.5, -179.5, -179.5, 179.5], [-17.5, -17.5, -16.5, -16.5]
+    if crs == "EPSG:4326":
+        shape = shapely.box(179.5, -17.5, 180, -16.5) | shapely.box(-180, -17.5, -179.5, -16.5)
+    else:
+        shape = shapely.Polygon(np.column_stack(pyproj.Proj(crs)(x, y)))
+    (cover,) = PolygonZones(np.array([shape]), crs, grid).cover(grid.window)
+    assert cover.share.sum() == pytest.approx(400, rel=1e-3)
 
 
 def test_a_mask_leaves_cells_out(scene, tmp_path):

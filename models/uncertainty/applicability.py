@@ -30,7 +30,8 @@ _FARTHEST = 1e15
 class Applicability:
     """Columns are moved by `shift` and multiplied by `scale`, so that distances are the index.
 
-    `bounds` holds the lowest and the highest value of each column that is not far out.
+    `bounds` holds the lowest and the highest value of each column that is not far out. A model
+    without covariates is judged by the places themselves.
     """
 
     features: Features
@@ -50,25 +51,25 @@ class Applicability:
         held = shuffled[fold[shuffled] >= 0][:_MOST_REFERENCES]
         own = cells.take(seen)
         features = Features.fit(own)
-        matrix = features.matrix(own)
-        low, high = matrix.min(axis=0), matrix.max(axis=0)
-        # Indicators, sines and cosines already count as one standardised covariate together.
-        is_value = np.array([column.kind == "value" for column in features.columns], bool)
-        deviation = np.where(is_value & (high > low), matrix.std(axis=0, dtype=np.float64), 1)
-        weights = np.zeros(0)
-        if cells.bands:
+        matrix = _columns(features, own)
+        scale, bounds = np.ones(2), np.zeros((2, 0))
+        if len(features):
+            low, high = matrix.min(axis=0), matrix.max(axis=0)
+            # Indicators, sines and cosines already count as one standardised covariate together.
+            is_value = np.array([column.kind == "value" for column in features.columns])
+            sd = np.where(is_value & (high > low), matrix.std(axis=0, dtype=np.float64), 1)
             weights = covariate_importances(cells.take(kept), target.take(kept), _TREES, run)
-        scale = (weights[features.owners] + 1e-6) / deviation
+            scale = (weights[features.owners] + 1e-6) / sd
+            margin = np.where(is_value, _MARGIN * (high - low.astype(np.float64)), 2)
+            bounds = np.array([low - margin, high + margin])
         some = matrix[
             np.random.default_rng(run.seed).permutation(len(matrix))[:_MOST_FOR_MEAN_DISTANCE]
         ]
         scale /= (pdist(some * scale).mean() if len(some) > 1 else 0) or 1
-        margin = np.where(is_value, _MARGIN * (high - low.astype(np.float64)), 2)
-        bounds = np.array([low - margin, high + margin])
         fitted = cls(features, matrix.mean(axis=0, dtype=np.float64), scale, bounds, matrix[:0], 0)
 
         references, tested = (
-            fitted._scaled(features.matrix(cells.take(rows))) for rows in (kept, held)
+            fitted._scaled(_columns(features, cells.take(rows))) for rows in (kept, held)
         )
         found = []
         for one in np.unique(fold[held]):
@@ -85,8 +86,10 @@ class Applicability:
         An unseen category, a far-out value or a filled gap is outside, however unimportant its
         covariate.
         """
-        matrix = self.features.matrix(cells)
+        matrix = _columns(self.features, cells)
         index = nearest(self._scaled(matrix), self.references)
+        if not len(self.features):
+            return index, index <= self.threshold
         strange = ((matrix < self.bounds[0]) | (matrix > self.bounds[1])).any(axis=1)
         is_indicator = np.array(
             [column.kind == "indicator" for column in self.features.columns], bool
@@ -106,12 +109,16 @@ class Applicability:
     @classmethod
     def restore(cls, state: State, bands: Sequence[Band]) -> "Applicability":
         features = Features.restore(state["features"], bands)
-        width, threshold = len(features), float(state["threshold"])
+        width, threshold = len(features) or 2, float(state["threshold"])
         references = checked(state, "references", np.float32, None, width)
         require(len(references) and not features.sizes and threshold >= 0, "the applicability")
         shift, scale = (checked(state, key, np.float64, width) for key in ("shift", "scale"))
-        bounds = checked(state, "bounds", np.float64, 2, width)
+        bounds = checked(state, "bounds", np.float64, 2, len(features))
         return cls(features, shift, scale, bounds, references, threshold)
+
+
+def _columns(features: Features, cells: Cells) -> Array:
+    return features.matrix(cells) if len(features) else cells.xy
 
 
 def nearest(points: Array, references: Array) -> Array:

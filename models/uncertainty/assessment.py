@@ -1,28 +1,31 @@
 """From held-out predictions to a model's uncertainty, and to the scores that check it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.cells import Cells
+from ...core.pacing import in_chunks
 from ...core.run import Run
 from ..learners.base import Target
+from ..learners.registry import BASELINE, ENSEMBLE
 from ..model import Model
 from ..validation.folds import Folds
 from ..validation.metrics import Scores
 from ..validation.rounds import Tested
 from ..validation.splits import random_folds
-from .calibration import ENSEMBLE
-from .correlation import MOST_RESIDUALS, Residuals
+from .design import design_caution
 from .errors import Uncertainty
-from .intervals import ErrorModel, Evidence, Sites
+from .intervals import ErrorModel, Forecasts
+from .process import ErrorProcess, ProcessSamples
 
 SCORED_LEVEL = 0.9
 LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, SCORED_LEVEL, 0.95)
 
 _PARTS = 5
+_MOST_MAP_CELLS = 2000
 
 
 @dataclass(frozen=True)
@@ -50,24 +53,106 @@ def assess_errors(
     run: Run,
 ) -> Assessment:
     """`map_cells` are an even sample of the map's cells, read like the samples' `cells`."""
-    scored = np.count_nonzero(folds.held_out)
-    part = _calibration_parts(target, folds, run.seed)
-    covered, scores = {}, {}
-    for row in {*rows, ENSEMBLE}:
-        evidence = _evidence(tested, row, target)
-        covered[row] = _covered(evidence, part, scored, model.limits, run)
+    if map_cells is not None:
+        map_cells = map_cells.take(slice(0, None, len(map_cells) // _MOST_MAP_CELLS + 1))
+    places, scored = model.ensemble.places(cells.bands), np.count_nonzero(folds.held_out)
+    own, seen = cells.select(places), ~folds.held_out if folds.is_holdout else folds.held_out
+    # One mistyped value would otherwise widen every interval.
+    values = model.suspects.replaced_in(target).values
+    samples = ProcessSamples.of(own, cells.xy if map_cells is None else map_cells.xy)
+    process = samples.fit(values)
+    variance = _held_out_variances(process, samples, own, tested, run)
+
+    def forecasts(row: str) -> Forecasts:
+        members_sd = tested.sds.get(row, np.zeros(len(variance)))
+        return Forecasts(
+            tested.values[row][:, 0].astype(float), variance, members_sd, tested.distance
+        )
+
+    observed, measured = values[tested.sample], target.values[tested.sample[:scored]]
+    distinct = np.unique(cells.xy[seen] @ [1, 1j])
+    uncertainty = Uncertainty(
+        np.column_stack([distinct.real, distinct.imag]),
+        samples.conditioned(process, seen),
+        ErrorModel.fit(forecasts(ENSEMBLE), observed, scored, model.limits),
+        float(np.quantile(variance, 0.25)),
+    )
+    part = _calibration_parts(target, folds, run.seed)[tested.sample]
+    each = {row: forecasts(row) for row in {*rows, ENSEMBLE}}
+    covered = {}
+    for row, one in each.items():
+        levels = LEVELS if row == ENSEMBLE else (SCORED_LEVEL,)
+        covered[row] = _covered(one, observed, measured, part, model.limits, levels, run)
+    held_out = {row: one.value[:scored] for row, one in each.items()}
+    squares = {row: np.mean((observed[:scored] - one) ** 2) for row, one in held_out.items()}
+    on_map, caution = squares, ""
+    if map_cells is not None:
+        model = replace(model, uncertainty=uncertainty)
+        rmse = uncertainty.errors.distribution(each[ENSEMBLE].take(slice(scored))).rmse
+        on_map = _squares_on_map(
+            model, map_cells, values[seen].mean(), rmse, held_out, squares, run
+        )
+        caution = design_caution(
+            uncertainty.process.groups.centres,
+            map_cells.xy,
+            uncertainty.distances(map_cells.xy),
+            tested.distance,
+        )
+    scores = {}
+    for row in rows:
+        # Suspects count, as in every score, so that flagging more cannot improve it.
+        of_suspects = max(np.mean((measured - held_out[row]) ** 2) - squares[row], 0)
         scores[row] = {
             "coverage": float(covered[row][SCORED_LEVEL].mean()),
-            "map_rmse": float(np.sqrt(np.mean((evidence.observed - evidence.value)[:scored] ** 2))),
+            "map_rmse": float(np.sqrt(on_map[row] + of_suspects)),
         }
-    uncertainty = _uncertainty(tested, target, cells.xy, folds, model.limits, run.seed)
-    return Assessment(uncertainty, {row: scores[row] for row in rows}, covered[ENSEMBLE])
+    return Assessment(uncertainty, scores, covered[ENSEMBLE], caution)
 
 
-def _evidence(tested: Tested, row: str, target: Target) -> Evidence:
-    value = tested.values[row][:, 0].astype(np.float64)
-    sd = tested.sds.get(row, np.zeros(len(value)))
-    return Evidence(tested.sample, target.values[tested.sample], value, sd, tested.distance)
+def _held_out_variances(
+    process: ErrorProcess, samples: ProcessSamples, cells: Cells, tested: Tested, run: Run
+) -> Array:
+    """For each held-out prediction, given only the samples that its model had seen."""
+    variance = np.empty(len(tested.sample))
+    for rows in np.split(np.arange(len(variance)), np.flatnonzero(np.diff(tested.fit)) + 1):
+        seen = np.ones(len(cells), bool)
+        seen[tested.sample[rows]] = False
+        without, held = samples.conditioned(process, seen), cells.take(tested.sample[rows])
+        parts = [without.variance(c.xy, process.basis.at(c)) for c in in_chunks(held, run.feedback)]
+        variance[rows] = without.near_samples(np.concatenate(parts), tested.distance[rows])
+    return variance
+
+
+def _squares_on_map(
+    model: Model,
+    map_cells: Cells,
+    mean: float,
+    held_out_rmse: Array,
+    held_out: Mapping[str, Array],
+    squares: Mapping[str, float],
+    run: Run,
+) -> dict[str, float]:
+    """Each row's mean squared error on the map, from its `squares` at the held-out samples.
+
+    A row's expected squared error is the ensemble's plus their squared difference. That is known
+    both on the map and at the held-out samples, and their ratio carries the score over.
+    """
+    expected = dict.fromkeys(held_out, 0.0)
+    for cells in in_chunks(map_cells, run.feedback):
+        prediction = model.predict(cells, all_members=True, sd=True)
+        rmse = model.distribution(cells, prediction).rmse
+        for row, value in {
+            **prediction.members,
+            ENSEMBLE: prediction.value,
+            BASELINE: mean,
+        }.items():
+            if row in expected:
+                expected[row] += np.sum(rmse**2 + (value - prediction.value)[:, 0] ** 2)
+    ratios = {
+        row: (squares[row] + 1e-300) / np.mean(held_out_rmse**2 + (value - held_out[ENSEMBLE]) ** 2)
+        for row, value in held_out.items()
+    }
+    return {row: expected[row] / len(map_cells) * ratios[row] / ratios[ENSEMBLE] for row in ratios}
 
 
 def _calibration_parts(target: Target, folds: Folds, seed: int) -> Array:
@@ -80,38 +165,24 @@ def _calibration_parts(target: Target, folds: Folds, seed: int) -> Array:
 
 
 def _covered(
-    evidence: Evidence, part: Array, scored: int, limits: tuple[float, float], run: Run
+    forecasts: Forecasts,
+    observed: Array,
+    measured: Array,
+    part: Array,
+    limits: tuple[float, float],
+    levels: Sequence[float],
+    run: Run,
 ) -> dict[float, Array]:
-    """Per level, 1 or 0 for each of the first `scored` rows; NaN if that cannot be measured."""
-    covered = {level: np.full(scored, np.nan) for level in LEVELS}
-    names = np.unique(part[evidence.sample])
+    """Per level, 1 or 0 for each of the first rows, which were `measured`; NaN for one part."""
+    covered = {level: np.full(len(measured), np.nan) for level in levels}
+    names = np.unique(part)
     for name in names if len(names) > 1 else ():
         run.feedback.check()
-        own = part[evidence.sample] == name
-        rows = np.flatnonzero(own[:scored])
-        distribution = ErrorModel.fit(evidence.take(~own), limits).around(evidence.take(rows))
+        rows, others = np.flatnonzero(part[: len(measured)] == name), part != name
+        samples = len(measured) - len(rows)
+        errors = ErrorModel.fit(forecasts.take(others), observed[others], samples, limits)
+        distribution = errors.distribution(forecasts.take(rows))
         for level, inside in covered.items():
             lower, upper = distribution.interval(level)
-            inside[rows] = (lower <= evidence.observed[rows]) & (evidence.observed[rows] <= upper)
+            inside[rows] = (lower <= measured[rows]) & (measured[rows] <= upper)
     return covered
-
-
-def _uncertainty(
-    tested: Tested, target: Target, xy: Array, folds: Folds, limits: tuple[float, float], seed: int
-) -> Uncertainty:
-    seen = ~folds.held_out if folds.is_holdout else folds.held_out
-    evidence = _evidence(tested, ENSEMBLE, target)
-    errors = ErrorModel.fit(evidence, limits)
-    scored = np.count_nonzero(folds.held_out)
-    # Spatial folds have their own close pairs, and only their errors are like the map's.
-    rows = np.random.default_rng(seed).permutation(scored if folds.spatial else len(tested.sample))
-    rows = rows[:MOST_RESIDUALS]
-    kept = evidence.take(rows)
-    scale = errors.around(kept).scale
-    z = (kept.observed - kept.value) / scale
-    residuals = Residuals(
-        xy[kept.sample], z, scale, tested.fit[rows], rows < scored, int(seen.sum())
-    )
-    if not (folds.is_holdout or folds.spatial):
-        errors = errors.refitted(1 - 1 / len(np.unique(folds.fold)))
-    return Uncertainty(Sites.of(xy[seen]), errors, residuals)

@@ -1,29 +1,24 @@
-"""Conformal predictive distributions: held-out errors, rescaled to how sure each prediction is."""
+"""Conformal predictive distributions: held-out errors, divided by the size expected of each."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import expit, logit
 
 from ...core.arrays import Array
 from ...core.errors import ScorpanError
 from ...core.state import State, checked, require
-from ..validation.spatial_folds import tree_of
 
 _MOST_KNOTS = 999
 _MOST_ROWS_TO_FIT = 20_000
 _FARTHEST_LOGIT = 40.0
 
-# What is expected of the weight of each of `_signs` before any error is seen.
-_PRIOR = np.array([0.5, 0.4, 0.2, 0.0])
-_PRIOR_DEVIATION = np.array([0.3, 0.5, 0.4, 0.3])
-_BOUNDS = [(None, None), (0.05, 1.5), (0.05, 4.0), (-2.0, 2.0), (-2.0, 2.0)]
-# Errors fall with about this power of the number of samples.
-_LEARNING_RATE = 0.1
+# The normal prior of the weight of each of `_predictors`.
+_PRIOR_MEAN = np.array([1.0, 0.2, 0.0, 0.2, 0.0])
+_PRIOR_SD = np.array([0.2, 0.3, 0.3, 0.4, 0.3])
+_SHRINKAGE_PRIOR_SD = 0.3
 
 
 def check_level(level: float) -> None:
@@ -31,130 +26,161 @@ def check_level(level: float) -> None:
         raise ScorpanError(f"LEVEL is {level:g}; give a share between 0 and 1, such as 0.9.")
 
 
-@dataclass(frozen=True)
-class Sites:
-    """The places of the samples that a model was fitted on."""
+class Forecasts(NamedTuple):
+    """Predictions, with what tells how large their errors may be.
 
-    xy: Array
-
-    @classmethod
-    def of(cls, xy: Array) -> "Sites":
-        places = np.unique(xy[:, 0] + 1j * xy[:, 1])
-        return cls(np.column_stack([places.real, places.imag]))
-
-    @cached_property
-    def _tree(self) -> KDTree:
-        return tree_of(self.xy)
-
-    def distances(self, xy: Array) -> Array:
-        """To the nearest site. A place that the model's plane cannot hold is very far."""
-        return self._tree.query(np.nan_to_num(xy, nan=1e12, posinf=1e12, neginf=-1e12))[0]
-
-    def state(self) -> State:
-        return {"xy": self.xy}
-
-    @classmethod
-    def restore(cls, state: State) -> "Sites":
-        xy = checked(state, "xy", np.float64, None, 2)
-        require(len(xy) and np.abs(xy).max() < 1e15, "the list of sites")
-        return cls.of(xy)
-
-
-class Evidence(NamedTuple):
-    """A row per prediction of a sample by a model that had not seen it.
-
-    `distance` is to that model's nearest sample. A sample can have several rows.
+    `variance` is the error process's, `members_sd` the ensemble's own standard deviation, and
+    `distance` is to the nearest sample that the model has seen.
     """
 
-    sample: Array
-    observed: Array
     value: Array
-    spread: Array
+    variance: Array
+    members_sd: Array
     distance: Array
 
-    def take(self, index: Array | slice) -> "Evidence":
-        return Evidence(*(column[index] for column in self))
+    def take(self, index: Array | slice) -> "Forecasts":
+        return Forecasts(*(column[index] for column in self))
+
+
+class Loadings(NamedTuple):
+    """For totals: a cell's error is `factor` times the error process, whose trend has `basis`."""
+
+    factor: Array
+    basis: Array
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """Per cell, the amount is `value + scale * z`, with z distributed as in `errors`."""
+    """What a new sample would measure in each cell: about `centre + scale * z`.
+
+    `rmse` is that of the prediction `value`. In the cells numbered `suspect_cells` there is an
+    even chance that the suspect sample's value is true.
+    """
 
     value: Array
+    rmse: Array
+    centre: Array
     scale: Array
     errors: "ErrorModel"
+    loadings: Loadings = Loadings(np.zeros(0), np.zeros((0, 0)))  # noqa: RUF009
+    suspect_cells: Array = field(default_factory=lambda: np.zeros(0, np.intp))
+    suspect_values: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
     def sd(self) -> Array:
-        """The root mean square error of the prediction."""
-        return self.scale
+        sd, cells = self.rmse.copy(), self.suspect_cells
+        sd[cells] = np.hypot(sd[cells], self.suspect_values - self.value[cells]) / math.sqrt(2)
+        return sd
 
     def interval(self, level: float) -> tuple[Array, Array]:
         """Equal tails, moved only as far as is needed to hold the prediction itself."""
-        below = float(self.errors.share_below(0.0))
-        start = np.clip((1 - level) / 2, below - level, below)
-        low, high = self.errors.quantile(np.array([start, start + level]))
-        return self._at(min(low, 0)), self._at(max(high, 0))
+        errors, tail = self.errors, (1 - level) / 2
+        lower, upper = (
+            errors.value_at(errors.quantile(share), self.centre, self.scale)
+            for share in (tail, 1 - tail)
+        )
+        if (missed := (self.value < lower) | (self.value > upper)).any():
+            centre, scale = self.centre[missed], self.scale[missed]
+            below = errors.share_below(errors.z_of(self.value[missed], centre, scale))
+            start = np.clip(tail, below - level, below)
+            lower[missed], upper[missed] = (
+                errors.value_at(errors.quantile(share), centre, scale)
+                for share in (start, start + level)
+            )
+        # One step further out, so that the ends still hold these values in a float32 map.
+        for extreme, end, outward in ((np.minimum, lower, -np.inf), (np.maximum, upper, np.inf)):
+            reach = np.nextafter(self.suspect_values.astype(np.float32), np.float32(outward))
+            extreme.at(end, self.suspect_cells, reach)
+            extreme(end, self.value, out=end)
+        return lower.clip(*errors.limits), upper.clip(*errors.limits)
 
     def exceedance(self, threshold: float) -> Array:
         lowest, highest = self.errors.limits
         if not lowest <= threshold < highest:
             return np.full(len(self.value), float(threshold < lowest))
-        return 1 - self.errors.share_below((threshold - self.value) / self.scale)
-
-    def _at(self, z: float) -> Array:
-        return np.clip(self.value + self.scale * z, *self.errors.limits)
+        chance = 1 - self.errors.share_below(self.errors.z_of(threshold, self.centre, self.scale))
+        cells = self.suspect_cells
+        chance[cells] = (chance[cells] + (self.suspect_values > threshold)) / 2
+        return chance
 
 
 @dataclass(frozen=True)
 class ErrorModel:
-    """The log of an error's scale is linear in four signs of doubt, within their known `span`.
+    """The log of the error's size is linear in five predictors, each within its `span`.
 
-    The scale is set so that the held-out errors, divided by it, have a mean square of 1. Their
-    quantiles are `knots`, at probabilities with these `logits`.
+    The distribution's centre is the prediction, drawn towards the mean by `shrinkage`, which nears
+    1 if the model has no skill. The held-out errors z have the quantiles `knots`, at probabilities
+    with these `logits`. If every sample lay above the lower limit, the lowest by `margin`, values
+    below the centre approach that limit exponentially. `size_variance` is the relative variance
+    with which the held-out samples estimate the errors' variance.
     """
 
     typical: Array
     span: Array
     weights: Array
+    shrinkage: float
     knots: Array
     logits: Array
     limits: tuple[float, float]
+    margin: float
+    skewness: float
+    size_variance: float
 
     @classmethod
-    def fit(cls, evidence: Evidence, limits: tuple[float, float]) -> "ErrorModel":
-        residuals = evidence.observed - evidence.value
+    def fit(
+        cls, forecasts: Forecasts, observed: Array, samples: int, limits: tuple[float, float]
+    ) -> "ErrorModel":
+        """From held-out predictions of so many `samples`, of which each may have several."""
+        step = math.ceil(len(observed) / _MOST_ROWS_TO_FIT)
+        forecasts, observed = forecasts.take(slice(0, None, step)), observed[::step]
+        value, residuals = forecasts.value, observed - forecasts.value
         # Perfect predictions would leave nothing to take a logarithm of.
-        least = 1e-9 * np.abs(evidence.observed).max() + 1e-30
-        value = evidence.value
-        usual = [evidence.spread.mean(), np.median(evidence.distance), np.abs(value).mean()]
-        typical = np.append(least + np.array([*usual, value.std()]), value.mean())
-        signs = _signs(evidence.value, evidence.spread, evidence.distance, typical)
-        span = np.array([signs.min(axis=1), signs.max(axis=1)])
-        span[1, 1] = 1.0
-        samples = len(np.unique(evidence.sample))
-        weights = _fit_weights(signs, np.abs(residuals) + least, samples)
-        z = residuals / np.exp(weights[0] + weights[1:] @ signs)
-        size = max(math.sqrt(np.mean(z**2)), 1e-3)
+        least = 1e-9 * np.abs(observed).max() + 1e-30
+        usual = [forecasts.members_sd.mean(), np.median(forecasts.distance), np.abs(value).mean()]
+        typical = np.append(least + np.array([*usual, value.std()]), observed.mean())
+        predictors = _predictors(forecasts, typical)
+        span = np.array([predictors.min(axis=1), predictors.max(axis=1)])
+        # The process is what sees beyond the held-out samples.
+        span[:, 0] = -4, 2
+        weights = _fit_weights(predictors, np.abs(residuals) + least, samples)
+        scale = np.exp(weights[0] + weights[1:] @ predictors)
+        size = max(math.sqrt(np.mean((residuals / scale) ** 2)), 1e-3)
         weights[0] += math.log(size)
-        return cls(typical, span, weights, *_quantile_curve(z / size, samples), limits)
+        scale *= size
+        shrinkage = _fit_shrinkage((value - typical[-1]) / scale, residuals / scale, samples)
+        margin = max(float(observed.min() - limits[0]), 0.0) if math.isfinite(limits[0]) else 0.0
+        shape = error_shape(residuals / scale, samples)
+        bare = cls(typical, span, weights, shrinkage, *np.zeros((2, 0)), limits, margin, *shape)
+        z = bare.z_of(observed, bare.distribution(forecasts).centre, scale)
+        knots, logits = _quantiles(z, samples)
+        return replace(bare, knots=knots, logits=logits)
 
-    def refitted(self, share: float) -> "ErrorModel":
-        """For a model of all samples, if the errors are those of models of this share of them."""
-        return replace(self, knots=self.knots * share**_LEARNING_RATE)
+    def distribution(self, forecasts: Forecasts, widening: Array | float = 1.0) -> Distribution:
+        predictors = _predictors(forecasts, self.typical).clip(*self.span[:, :, None])
+        logs = sum(weight * each for weight, each in zip(self.weights[1:], predictors, strict=True))
+        rmse, value = np.exp(self.weights[0] + logs), forecasts.value
+        centre = value - self.shrinkage * (value - self.typical[-1])
+        centre = np.maximum(centre, self.limits[0] + self.margin / 2)
+        return Distribution(value, rmse, centre, rmse * widening, self)
 
-    def distribution(self, value: Array, spread: Array, distance: Array) -> Distribution:
-        signs = _signs(value, spread, distance, self.typical).clip(*self.span[:, :, None])
-        logs = sum(weight * sign for weight, sign in zip(self.weights[1:], signs, strict=True))
-        return Distribution(value, np.exp(self.weights[0] + logs), self)
+    def value_at(self, z: Array, centre: Array, scale: Array) -> Array:
+        shift = scale * z
+        if self.margin:
+            room = centre - self.limits[0]
+            shift = np.where(z < 0, room * np.expm1(np.clip(shift / room, -12, 0)), shift)
+        return centre + shift
 
-    def around(self, evidence: Evidence) -> Distribution:
-        return self.distribution(evidence.value, evidence.spread, evidence.distance)
+    def z_of(self, value: Array | float, centre: Array, scale: Array) -> Array:
+        shift = value - centre
+        if self.margin:
+            room = centre - self.limits[0]
+            shift = np.where(shift < 0, room * np.log(np.maximum(1 + shift / room, 1e-300)), shift)
+        return shift / scale
 
-    def quantile(self, share: Array) -> Array:
-        return np.interp(logit(share), self.logits, self.knots)
+    def quantile(self, share: Array | float) -> Array:
+        return np.interp(logit(np.clip(share, 0, 1)), self.logits, self.knots)
 
-    def share_below(self, z: Array | float) -> Array:
+    def share_below(self, z: Array) -> Array:
         return expit(np.interp(z, self.knots, self.logits))
 
     def state(self) -> State:
@@ -165,55 +191,84 @@ class ErrorModel:
         typical = checked(state, "typical", np.float64, 5)
         knots = checked(state, "knots", np.float64, None)
         logits = checked(state, "logits", np.float64, len(knots))
+        span = checked(state, "span", np.float64, 2, 5)
+        weights = checked(state, "weights", np.float64, 6)
         low, high = map(float, state["limits"])
-        require((typical[:4] > 0).all() and low <= high, "the error model")
-        require(len(knots) > 1 and (np.diff([knots, logits]) >= 0).all(), "the errors' quantiles")
-        span, weights = (
-            checked(state, "span", np.float64, 2, 4),
-            checked(state, "weights", np.float64, 5),
-        )
+        shrinkage, margin = float(state["shrinkage"]), float(state["margin"])
+        require((typical[:4] > 0).all() and low <= high and 0 <= shrinkage <= 1, "the error model")
+        require(margin == 0 or (margin > 0 and math.isfinite(low + margin)), "the error model")
+        skewness, size_variance = float(state["skewness"]), float(state["size_variance"])
+        require(abs(skewness) <= 2 and 0 < size_variance < np.inf, "the errors' shape")
+        require(len(knots) > 2 and (np.diff([knots, logits]) >= 0).all(), "the errors' quantiles")
         require(abs(weights[0]) + (np.abs(span) @ np.abs(weights[1:])).max() < 200, "the scale")
-        return cls(typical, span, weights, knots, logits, (low, high))
+        return cls(
+            typical,
+            span,
+            weights,
+            shrinkage,
+            knots,
+            logits,
+            (low, high),
+            margin,
+            skewness,
+            size_variance,
+        )
 
 
-def _signs(value: Array, spread: Array, distance: Array, typical: Array) -> Array:
+def error_shape(z: Array, samples: int) -> tuple[float, float]:
+    """The `skewness` and `size_variance` of standardised errors."""
+    z = (z - z.mean()) / (z.std() or 1)
+    return float(np.clip(np.mean(z**3), -1.5, 1.5)), max(float(np.mean(z**4)) - 1, 2) / samples
+
+
+def _predictors(forecasts: Forecasts, typical: Array) -> Array:
     """The prediction enters twice: by its size, and by its place among the others, as for pH."""
-    usual_spread, usual_distance, size, deviation, mean = typical
+    value, variance, members_sd, distance = forecasts
+    usual_sd, usual_distance, size, sd, mean = typical
     return np.array(
         [
-            np.log(spread / usual_spread + 0.1),
+            np.log(variance) / 2,
+            np.log(members_sd / usual_sd + 0.1),
             distance / (distance + usual_distance),
             np.log(np.abs(value) / size + 0.1),
-            np.tanh(0.8 * (value - mean) / deviation),
+            np.tanh(0.8 * (value - mean) / sd),
         ]
     )
 
 
-def _fit_weights(signs: Array, sizes: Array, samples: int) -> Array:
-    """An intercept and the signs' weights. A Laplace likelihood keeps outliers from ruling."""
-    from scipy.optimize import minimize
+def _fit_weights(predictors: Array, sizes: Array, samples: int) -> Array:
+    """An intercept and the predictors' weights. A Laplace likelihood keeps outliers from ruling.
 
-    step = math.ceil(len(sizes) / _MOST_ROWS_TO_FIT)
-    centre, unit = signs.mean(axis=1), sizes.mean()
-    design = np.vstack([np.ones(len(sizes)), signs - centre[:, None]])[:, ::step]
-    sizes = sizes[::step] / unit
-    prior, stiffness = np.append(0, _PRIOR), np.append(0, _PRIOR_DEVIATION**-2) / samples
-
-    def loss(weights: Array) -> tuple[float, Array]:
-        logs, moved = weights @ design, weights - prior
-        ratios = sizes * np.exp(-logs)
-        gradient = design @ (1 - ratios) / len(sizes) + stiffness * moved
-        return (ratios + logs).mean() + stiffness @ moved**2 / 2, gradient
-
-    weights = minimize(loss, prior, jac=True, bounds=_BOUNDS).x
+    It is convex, so Newton's method with bounded steps finds the posterior mode.
+    """
+    centre, unit = predictors.mean(axis=1), sizes.mean()
+    design = np.vstack([np.ones(len(sizes)), predictors - centre[:, None]])
+    prior, precision = np.append(0, _PRIOR_MEAN), np.append(1e-6, _PRIOR_SD**-2) / samples
+    weights = prior.copy()
+    for _ in range(50):
+        ratios = sizes / unit * np.exp(-weights @ design)
+        gradient = design @ (1 - ratios) / len(sizes) + precision * (weights - prior)
+        hessian = (design * ratios) @ design.T / len(sizes) + np.diag(precision)
+        step = np.linalg.solve(hessian, gradient)
+        change = np.abs(step @ design).max()
+        weights -= step / max(1, change)
+        if change < 1e-4:
+            break
+    weights[1:] = weights[1:].clip([0, -1.5, -4, -2, -2], [2, 1.5, 4, 2, 2])
     weights[0] += math.log(unit) - weights[1:] @ centre
     return weights
 
 
-def _quantile_curve(z: Array, samples: int) -> tuple[Array, Array]:
+def _fit_shrinkage(departures: Array, residuals: Array, samples: int) -> float:
+    """By ridge regression of the residuals on the predictions' departures from the mean."""
+    ridge = _SHRINKAGE_PRIOR_SD**-2 * len(residuals) / samples
+    return float(np.clip(-departures @ residuals / (departures @ departures + ridge), 0, 1))
+
+
+def _quantiles(z: Array, samples: int) -> tuple[Array, Array]:
     """The i-th of n errors has i / (n + 1) of new errors below it; the tails are exponential."""
     ranks = np.linspace(1, samples, min(samples, _MOST_KNOTS))
-    knots = np.quantile(z, (ranks - 0.5) / samples, method="hazen")
+    knots = np.interp((ranks - 0.5) / samples * len(z) - 0.5, np.arange(len(z)), np.sort(z))
     logits = logit(ranks / (samples + 1))
     # Each tail goes on with its mean slope from the quartile. A handful of errors may lie close
     # together by chance, so the fewer they are, the larger the least slope.

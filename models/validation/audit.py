@@ -16,7 +16,7 @@ from .metrics import Scores, class_scores, confusion, regression_scores
 CONFIDENCE = 0.95
 
 
-class Estimate(NamedTuple):
+class ScoreWithLimits(NamedTuple):
     value: float
     lower: float
     upper: float
@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Audit:
-    """`observed` holds amounts, or numbers into `labels`.
+    """`observed` holds continuous values, or numbers into `labels`.
 
     `mapped` is like it, or (sample, class) probabilities. `interval` is (sample, 2), and `strata`
     numbers the strata of the design from 0.
@@ -46,7 +46,7 @@ class Audit:
         named = self.probabilities.argmax(axis=1)
         return confusion(self.observed, named, len(self.labels), self.weights)
 
-    def estimates(self, run: Run) -> Mapping[str, Estimate]:
+    def estimates(self, run: Run) -> Mapping[str, ScoreWithLimits]:
         """Limits are percentiles of a bootstrap that resamples within strata (Rao & Wu 1988)."""
         random = np.random.default_rng(run.seed)
         # A stratum of one sample has no variance of its own, so such strata are pooled.
@@ -85,17 +85,19 @@ class Audit:
         return scores
 
 
-def _by_percentiles(value: float, resampled: Array) -> Estimate:
+def _by_percentiles(value: float, resampled: Array) -> ScoreWithLimits:
     known = np.append(resampled[np.isfinite(resampled)], value)
     lower, upper = np.quantile(known, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return Estimate(value, min(float(lower), value), max(float(upper), value))
+    return ScoreWithLimits(value, min(float(lower), value), max(float(upper), value))
 
 
-def _of_share(share: float, resampled: Array, size: float) -> Estimate:
+def _of_share(share: float, resampled: Array, size: float) -> ScoreWithLimits:
     """Wilson's limits at the design's effective size. Percentiles would call 20 of 20 certain."""
     if resampled.var() > 1e-12:
         size = share * (1 - share) / resampled.var()
     pull = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) ** 2 / size
     middle = (share + pull / 2) / (1 + pull)
     half = math.sqrt(max(0, pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
-    return Estimate(share, min(share, max(0, middle - half)), max(share, min(1, middle + half)))
+    return ScoreWithLimits(
+        share, min(share, max(0, middle - half)), max(share, min(1, middle + half))
+    )

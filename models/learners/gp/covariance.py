@@ -94,7 +94,7 @@ def estimate_covariance(
     if not (location and np.ptp(sites.xy, axis=0).any()):
         medians, extent = medians._replace(sill=0.0), 1.0
     sites = sites._replace(xy=(sites.xy - origin) / extent if medians.sill else 0 * sites.xy)
-    spacing, blocks = _spacing(sites.xy), _blocks(sites.xy, run.seed)
+    spacing, blocks = median_spacing(sites.xy), _blocks(sites.xy, run.seed)
     for rounding in np.multiply(_ROUNDINGS, spacing):
         found = _posterior_mode((sites.take(at) for at in blocks), shares, rounding, medians, run)
         if found.decay * spacing**2 <= 1:
@@ -201,7 +201,7 @@ def _even_part(parameters: Hyperparameters) -> float:
     return np.sqrt(1 + parameters.stretch**2 + parameters.shear**2)
 
 
-def _spacing(xy: Array) -> float:
+def median_spacing(xy: Array) -> float:
     """The median distance from a place to the next."""
     places = np.unique(xy, axis=0)
     if len(places) == 1:

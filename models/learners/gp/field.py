@@ -34,9 +34,6 @@ class SpatialField:
         values = self._sums(in_frame(xy, self.origin, self.frame)) - self.level
         return values + self.detail.at(xy) if self.detail else values
 
-    def at(self, xy: Array) -> tuple[Array]:
-        return (self.predict(xy),)
-
     @cached_property
     def level(self) -> Array:
         """The mean over the centres that `predict` takes off."""
@@ -70,6 +67,3 @@ class SpatialField:
             sill,
             Neighbours.restore(state["detail"], outputs) if state["detail"] else None,
         )
-
-
-Field = SpatialField

@@ -32,8 +32,7 @@ class Scaling:
 
     @classmethod
     def fit(cls, cells: Cells, sizes: Sequence[int]) -> "Scaling":
-        """Cells without a neighbourhood, such as the rows of a table, are taken as they are."""
-        features = Features.fit(cells, [s for s in sizes if s == 1 or s in cells.means])
+        features = Features.fit(cells, sizes)
         ordered = np.sort(features.matrix(cells).T, axis=1)
         knots, levels = _broken_lines(ordered)
         indicators = np.array([column.kind == "indicator" for column in features.columns], bool)

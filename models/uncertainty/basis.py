@@ -1,0 +1,87 @@
+"""A few dozen functions of the covariates, whose weighted sums can stand for any smooth trend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.band import Band
+from ...core.cells import Cells
+from ...core.lanes import LANES, in_blocks
+from ...core.state import State, checked, require
+from ..learners.features import Features
+from ..learners.gp.kernels import weighted_sums
+from ..learners.gp.relevance import even_shares
+
+_MOST_COMPONENTS, _FREQUENCIES = 12, 16
+_MOST_FOR_COMPONENTS = 300
+# In standard deviations. Beyond this a covariate adds no more to the error.
+_FARTHEST = 10
+
+
+@dataclass(frozen=True)
+class TrendBasis:
+    """A constant, random Fourier features (Rahimi & Recht 2007), and principal components.
+
+    Over the samples the squares of each of the three kinds add up to about 1.
+    """
+
+    features: Features
+    mean: Array
+    sd: Array
+    projection: Array
+
+    @classmethod
+    def fit(cls, cells: Cells) -> "TrendBasis":
+        features = Features.fit(cells)
+        if not len(features):
+            return cls.constant()
+        matrix = features.matrix(cells)
+        is_value = np.array([column.kind == "value" for column in features.columns])
+        mean, sd = matrix.mean(axis=0, dtype=np.float64), matrix.std(axis=0, dtype=np.float64)
+        sd = np.where(is_value & (sd > 0), sd, 1)
+        components = np.diag(np.sqrt(even_shares(features)))
+        if len(features) > _MOST_COMPONENTS:
+            some = (matrix[:: len(matrix) // _MOST_FOR_COMPONENTS + 1] - mean) / sd
+            axes = np.linalg.svd(some @ components, full_matrices=False)[2][:_MOST_COMPONENTS].T
+            # An axis's sign is arbitrary, and must not follow rounding errors.
+            components = components @ (axes * np.where(axes.sum(axis=0) < 0, -1, 1))
+        frequencies = np.random.default_rng(0).normal(size=(components.shape[1], _FREQUENCIES))
+        projection = np.hstack([components @ frequencies, components])
+        return cls(features, mean, sd, projection.astype(np.float32))
+
+    @classmethod
+    def constant(cls) -> "TrendBasis":
+        return cls(Features((), 0), np.zeros(0), np.zeros(0), np.zeros((0, 0), np.float32))
+
+    @property
+    def kinds(self) -> Array:
+        """For each function: 0 for the constant, 1 if it is curved, and 2 if it is linear."""
+        waves = min(self.projection.shape[1], _FREQUENCIES)
+        return np.repeat([0, 1, 2], [1, 2 * waves, self.projection.shape[1] - waves])
+
+    def at(self, cells: Cells) -> Array:
+        """float32 (cell, function)."""
+        ones = np.ones((len(cells), 1), np.float32)
+        if not len(self.features):
+            return ones
+        scores = ((self.features.matrix(cells) - self.mean) / self.sd).clip(-_FARTHEST, _FARTHEST)
+        projected = weighted_sums(in_blocks(scores, LANES), len(cells), self.projection)
+        angles, size = projected[:, :_FREQUENCIES].copy(), np.float32(_FREQUENCIES**-0.5)
+        waves = size * np.cos(angles), size * np.sin(angles)
+        return np.hstack([ones, *waves, projected[:, _FREQUENCIES:]])
+
+    def state(self) -> State:
+        return vars(self) | {"features": self.features.state()}
+
+    @classmethod
+    def restore(cls, state: State, bands: Sequence[Band]) -> "TrendBasis":
+        if not state["features"]["columns"]:
+            return cls.constant()
+        features = Features.restore(state["features"], bands)
+        mean, sd = (checked(state, key, np.float64, len(features)) for key in ("mean", "sd"))
+        projection = checked(state, "projection", np.float32, len(features), None)
+        require(0 < projection.shape[1] - _FREQUENCIES <= _MOST_COMPONENTS, "the trend's basis")
+        require((sd > 0).all() and not features.sizes, "the trend's basis")
+        return cls(features, mean, sd, projection)

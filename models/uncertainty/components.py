@@ -1,0 +1,173 @@
+"""The covariance of the error process, as variance components with Gamma priors."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import ndtri
+
+from ...core.arrays import Array
+from ...core.state import State, checked, require
+from ..learners.gp.covariance import median_spacing
+from .blobs import correlations_among
+from .groups import SampleGroups, group_means
+
+# The prior variance of the constant, and the least nugget, which keeps float32 sums positive.
+CONSTANT, LEAST_NUGGET = 10.0, 1e-3
+
+# The longest length as a share of the area's diagonal, and the ratio of each to the next.
+_LONGEST, _RATIO, _MOST_LENGTHS = 0.35, 2.5, 9
+# The priors' means, as shares of the samples' variance. They add up to more than 1, because
+# samples that are close together show less variance than the area has.
+_NUGGET, _SPATIAL, _CURVED, _LINEAR = 0.2, 1.0, 0.3, 0.4
+# Spatial variance is expected to grow with this power of the length, as in a power variogram.
+_POWER, _LEAST_SPATIAL = 0.7, 0.03
+_SHAPE = 0.7
+
+_BLOCK, _MOST_BLOCKS = 64, 5
+
+
+@dataclass(frozen=True)
+class VarianceComponents:
+    """`variances` are the nugget, a Gaussian kernel per length, and a curved and a linear trend.
+
+    `log_covariance` is the posterior covariance of their logarithms.
+    """
+
+    lengths: Array
+    variances: Array
+    log_covariance: Array
+
+    @classmethod
+    def fit(
+        cls, label: Array, xy: Array, basis: Array, kinds: Array, values: Array, diagonal: float
+    ) -> "VarianceComponents":
+        """The posterior mode of the logarithms, which for a Gamma distribution is its mean.
+
+        So a component that the samples cannot see keeps its expected size, and does not vanish.
+        """
+        from scipy.optimize import minimize
+
+        lengths, scores = _lengths(xy, diagonal), _normalised(values)
+        spatial = np.maximum(_SPATIAL * lengths**_POWER / sum(lengths**_POWER), _LEAST_SPATIAL)
+        prior = np.array([_NUGGET, *spatial, _CURVED, _LINEAR])
+        blocks = [
+            _Block(
+                _matrices(SampleGroups.of(own, xy[rows], basis[rows]), lengths, kinds),
+                group_means(own, scores[rows]),
+            )
+            for rows, own in _blocks(label, xy)
+        ]
+
+        def loss(logs: Array) -> tuple[float, Array]:
+            ratios = np.exp(logs)
+            losses, gradients = zip(*(block.loss(prior * ratios) for block in blocks), strict=True)
+            return (
+                sum(losses) + _SHAPE * (ratios - logs).sum(),
+                sum(gradients) + _SHAPE * (ratios - 1),
+            )
+
+        bounds = [(-7, 5)] * len(prior)
+        best = minimize(loss, 0 * prior, jac=True, bounds=bounds, options={"ftol": 1e-4})
+        variances = prior * np.exp(best.x)
+        information = sum(block.information(variances) for block in blocks)
+        covariance = np.linalg.inv(information + _SHAPE * np.eye(len(prior)))
+        variances[0] += LEAST_NUGGET
+        return cls(lengths, variances, covariance)
+
+    @property
+    def nugget(self) -> float:
+        return self.variances[0]
+
+    @property
+    def spatial(self) -> Array:
+        return self.variances[1:-2]
+
+    def of_functions(self, kinds: Array) -> Array:
+        """The prior variance of each trend function's coefficient."""
+        return np.append(CONSTANT, self.variances[-2:])[kinds]
+
+    def relative_variance(self, shares: Array) -> Array:
+        """How uncertain a variance is that has these shares of the components, by last axis."""
+        return ((shares @ self.log_covariance) * shares).sum(axis=-1)
+
+    def shares_in(self, variances: Array) -> Array:
+        """Of kriging variances, roughly: samples explain the trend and the long lengths first."""
+        parts = np.clip(variances[:, None] - self.variances.cumsum() + self.variances, 0, None)
+        parts = np.minimum(parts, self.variances)
+        return parts / parts.sum(axis=1, keepdims=True)
+
+    def state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def restore(cls, state: State) -> "VarianceComponents":
+        lengths = checked(state, "lengths", np.float64, None)
+        count = len(lengths) + 3
+        variances = checked(state, "variances", np.float64, count)
+        require(len(lengths) <= _MOST_LENGTHS and (lengths > 0).all(), "the errors' lengths")
+        require((variances > 0).all(), "the errors' variances")
+        return cls(lengths, variances, checked(state, "log_covariance", np.float64, count, count))
+
+
+@dataclass(frozen=True)
+class _Block:
+    """One factor of a composite likelihood. `matrices` is (component, group, group)."""
+
+    matrices: Array
+    values: Array
+
+    def _inverse(self, variances: Array) -> tuple[Array, float]:
+        """Also half the log determinant."""
+        matrix = np.tensordot(variances, self.matrices, 1) + LEAST_NUGGET * self.matrices[0]
+        lower = lapack.dpotrf((matrix + CONSTANT).T, lower=True, overwrite_a=True)[0]
+        whitener = lapack.dtrtri(lower, lower=True)[0]
+        return whitener.T @ whitener, np.log(lower.diagonal()).sum()
+
+    def loss(self, variances: Array) -> tuple[float, Array]:
+        """Minus the log likelihood, and its gradient in the logarithms of the variances."""
+        inverse, half_log_determinant = self._inverse(variances)
+        weights = inverse @ self.values
+        gradient = np.tensordot(self.matrices, inverse - np.outer(weights, weights)) / 2
+        return half_log_determinant + weights @ self.values / 2, gradient * variances
+
+    def information(self, variances: Array) -> Array:
+        """Fisher's, on the logarithms."""
+        products = (self.matrices @ self._inverse(variances)[0]) * variances[:, None, None]
+        return np.tensordot(products, products, ([1, 2], [2, 1])) / 2
+
+
+def _matrices(groups: SampleGroups, lengths: Array, kinds: Array) -> Array:
+    trends = [groups.basis[:, kinds == kind] @ groups.basis[:, kinds == kind].T for kind in (1, 2)]
+    spatial = correlations_among(groups.blobs, lengths)
+    return np.array([np.diag(1 / groups.counts), *spatial, *trends])
+
+
+def _blocks(label: Array, xy: Array) -> Iterator[tuple[Array, Array]]:
+    """Rows and their labels. The groups show the long lengths, and patches of samples the short."""
+    rows = np.arange(len(xy))
+    yield rows, label
+    for _ in range(min(math.ceil((len(xy) - label.max() - 1) / _BLOCK), _MOST_BLOCKS)):
+        squares = ((xy[rows] - xy[rows[len(rows) * 5 // 13]]) ** 2).sum(axis=1)
+        nearest = np.argsort(squares.astype(np.float32), kind="stable")[:_BLOCK]
+        yield rows[nearest], np.arange(len(nearest))
+        rows = np.delete(rows, nearest)
+
+
+def _lengths(xy: Array, diagonal: float) -> Array:
+    """From below the samples' spacing upwards; none if they are all in one place."""
+    if not (spacing := median_spacing(xy)):
+        return np.zeros(0)
+    lengths = _LONGEST * diagonal / _RATIO ** np.arange(_MOST_LENGTHS)[::-1]
+    return lengths[lengths > min(spacing / _RATIO, diagonal / 40)]
+
+
+def _normalised(values: Array) -> Array:
+    """Halfway between z-scores and normal scores, so that a few large values do not rule."""
+    ordered = np.sort(values)
+    ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2
+    z_scores = (values - values.mean()) / (values.std() or 1)
+    scores = ndtri(ranks / len(values)) + 4 * np.arcsinh(z_scores / 4)
+    return (scores - scores.mean()) / (scores.std() or 1)

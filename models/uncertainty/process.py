@@ -1,0 +1,244 @@
+"""The error process: the shape of a map's errors, as the posterior of a Gaussian process.
+
+It is fitted to the target, not to a learner, so it serves every recipe. Its kriging variance says
+how much less is known in one cell than in another, and its block kriging variance the same of a
+total. Held-out samples then set the size of both.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+
+from ...core.arrays import Array
+from ...core.band import Band
+from ...core.blas import single_threaded_blas
+from ...core.cells import Cells
+from ...core.kernel import kernel
+from ...core.lanes import LANES, broadcast, in_blocks, load, store
+from ...core.state import State, checked, require
+from ..learners.gp.kernels import decay
+from .basis import TrendBasis
+from .blobs import blobs_of, correlations, correlations_among
+from .components import VarianceComponents
+from .groups import SampleGroups, group_labels
+
+# Blobs with their blocks' own variance would make a lumpy zone; a little wider they join up.
+_WIDENING = 1.25
+_MOST_SAMPLES = 20_000
+
+
+class BlockKriging(NamedTuple):
+    """Of a weighted sum of cells: its variance by component, and each group's kriging weight."""
+
+    parts: Array
+    weights: Array
+
+
+class _System(NamedTuple):
+    """`spatial` is (length, group, group), `trend` the covariance of the trend's coefficients
+    given the differences within groups, and `lower` the Cholesky factor for the groups' means.
+    """
+
+    spatial: Array
+    trend: Array
+    lower: Array
+    whitener: Array
+
+
+@dataclass(frozen=True)
+class ErrorProcess:
+    """Conditioned on the means of `groups`, which hold `places` different places.
+
+    Blobs and moments are about `origin`, the corner of a box of the size `extent` that holds the
+    samples and the map.
+    """
+
+    origin: Array
+    extent: Array
+    basis: TrendBasis
+    components: VarianceComponents
+    groups: SampleGroups
+    places: int
+
+    def variance(self, xy: Array, basis: Array) -> Array:
+        """The kriging variance of a new sample, given the groups."""
+        components = self.components
+        unit = components.lengths.max(initial=1.0)
+        places = np.clip((xy - self.origin) / unit, -1e6, 1e6)
+        explained = np.empty(-(-len(xy) // LANES) * LANES, np.float32)
+        _explained(
+            *(in_blocks(places, LANES), in_blocks(basis, LANES)),
+            *(*self._bells, self._system.whitener, explained),
+        )
+        prior = components.nugget + components.spatial.sum()
+        return np.maximum(prior - explained[: len(xy)].astype(np.float64), components.nugget)
+
+    def near_samples(self, variance: Array, distance: Array) -> Array:
+        """`variance`, given also the nearest sample, as far as its group's mean has hidden it.
+
+        The two are joined as in a Bayesian committee machine (Tresp 2000).
+        """
+        nugget, spatial = self.components.nugget, self.components.spatial
+        if (hidden := 1 - len(self.groups.counts) / self.places) <= 0 or not len(spatial):
+            return variance
+        lengths, sill = self.components.lengths, spatial.sum()
+        lags = np.append(0, np.geomspace(lengths[0] / 8, 5 * lengths[-1], 63))
+        covariances = np.exp(-((lags[:, None] / lengths) ** 2) / 2) @ spatial
+        precisions = 1 / (sill - covariances**2 / (sill + nugget)) - 1 / sill
+        signal = variance - nugget
+        return nugget + signal / (1 + signal * hidden * np.interp(distance, lags, precisions))
+
+    def block_kriging(self, moments: Array, basis: Array) -> BlockKriging:
+        """`moments` are those of the zone's blocks, and `basis` its weighted sum of the basis."""
+        components, groups, system = self.components, self.groups, self._system
+        zone = blobs_of(moments, _WIDENING)
+        sizes, lengths = zone[:, 0], components.lengths
+        across = sizes @ correlations(zone, groups.blobs, lengths)
+        covariances = components.spatial @ across + groups.basis @ (system.trend @ basis)
+        weights = cho_solve((system.lower, True), covariances, check_finite=False)
+        nugget = sizes**2 @ zone[:, 6] + weights**2 @ (1 / groups.counts)
+        spatial = correlations_among(zone, lengths) @ sizes @ sizes
+        spatial += (system.spatial @ weights - 2 * across) @ weights
+        missed = basis - weights @ groups.basis
+        trends = np.bincount(self.basis.kinds, missed * (system.trend @ missed), 3)
+        parts = [nugget * components.nugget, *spatial * components.spatial, *trends[1:]]
+        return BlockKriging(np.maximum(parts, 0), weights)
+
+    def state(self) -> State:
+        parts = {name: getattr(self, name).state() for name in ("basis", "components", "groups")}
+        return {"origin": self.origin, "extent": self.extent, "places": self.places, **parts}
+
+    @classmethod
+    def restore(cls, state: State, bands: Sequence[Band]) -> "ErrorProcess":
+        basis, places = TrendBasis.restore(state["basis"], bands), int(state["places"])
+        process = cls(
+            checked(state, "origin", np.float64, 2),
+            checked(state, "extent", np.float64, 2),
+            basis,
+            VarianceComponents.restore(state["components"]),
+            SampleGroups.restore(state["groups"], len(basis.kinds)),
+            places,
+        )
+        require(places > 0 and np.isfinite(process._system.whitener).all(), "the error process")
+        return process
+
+    @cached_property
+    @single_threaded_blas()
+    def _system(self) -> _System:
+        components, groups = self.components, self.groups
+        spatial = correlations_among(groups.blobs, components.lengths)
+        matrix = np.tensordot(components.spatial, spatial, 1)
+        spatial_within = components.spatial.sum() - matrix.diagonal()
+        freedom = max(groups.counts.sum() - len(matrix), 1)
+        within = components.nugget + spatial_within @ groups.counts / freedom
+        precision = np.diag(1 / components.of_functions(self.basis.kinds)) + groups.scatter / within
+        root = _lower_inverse(np.linalg.cholesky(precision))
+        trend = root.T @ root
+        matrix += np.diag(components.nugget / groups.counts) + groups.basis @ trend @ groups.basis.T
+        lower = np.linalg.cholesky(matrix)
+        inverse = _lower_inverse(lower)
+        rows = [[root, np.zeros(groups.basis.shape).T], [inverse @ groups.basis @ trend, inverse]]
+        return _System(spatial, trend, lower, np.block(rows).astype(np.float32))
+
+    @cached_property
+    def _bells(self) -> tuple[Array, Array]:
+        """The groups' centres, and their covariances with a point as (group, length, 4).
+
+        Those are height × exp(−a Δx² − b Δy² − c Δx Δy), with lags in the longest length.
+        """
+        lengths, blobs = self.components.lengths, self.groups.blobs
+        unit = lengths.max(initial=1.0)
+        base, (xx, yy, xy) = (lengths / unit) ** 2, blobs[:, 3:6].T[..., None] / unit**2
+        determinant = np.maximum((base + xx) * (base + yy) - xy**2, base**2)
+        heights = self.components.spatial * base / np.sqrt(determinant)
+        rates = np.array([base + yy, base + xx, -2 * xy + 0 * base]) / (2 * determinant)
+        return (
+            np.ascontiguousarray(self.groups.centres / unit, np.float32),
+            np.ascontiguousarray(np.dstack([heights, *rates]), np.float32),
+        )
+
+
+@dataclass(frozen=True)
+class ProcessSamples:
+    """The samples as the process sees them: those numbered `rows`, with places about `origin`."""
+
+    rows: Array
+    xy: Array
+    label: Array
+    functions: Array
+    basis: TrendBasis
+    origin: Array
+    extent: Array
+
+    @classmethod
+    def of(cls, cells: Cells, map_xy: Array) -> "ProcessSamples":
+        rows = np.sort(np.random.default_rng(0).permutation(len(cells))[:_MOST_SAMPLES])
+        cells, everywhere = cells.take(rows), np.vstack([cells.xy, map_xy])
+        origin, extent = everywhere.min(axis=0), np.ptp(everywhere, axis=0)
+        basis, xy = TrendBasis.fit(cells), cells.xy - origin
+        return cls(rows, xy, group_labels(xy), basis.at(cells).astype(float), basis, origin, extent)
+
+    def fit(self, values: Array) -> ErrorProcess:
+        """`values` has one for each of the cells."""
+        components = VarianceComponents.fit(
+            *(self.label, self.xy, self.functions, self.basis.kinds),
+            values[self.rows],
+            np.hypot(*self.extent),
+        )
+        return ErrorProcess(self.origin, self.extent, self.basis, components, *self._grouped())
+
+    def conditioned(self, process: ErrorProcess, seen: Array) -> ErrorProcess:
+        """On those of the cells that `seen` marks."""
+        groups, places = self._grouped(seen[self.rows])
+        return replace(process, groups=groups, places=places)
+
+    def _grouped(self, kept: Array | slice = slice(None)) -> tuple[SampleGroups, int]:
+        groups = SampleGroups.of(self.label[kept], self.xy[kept], self.functions[kept])
+        return groups, len(np.unique(self.xy[kept] @ [1, 1j]))
+
+
+def _lower_inverse(lower: Array) -> Array:
+    return solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False)
+
+
+@kernel
+def _explained(
+    places: Array, basis: Array, centres: Array, bells: Array, whitener: Array, out: Array
+) -> None:
+    """What the groups explain of each cell's variance, less the trend's prior variance there.
+
+    `whitener` is lower triangular. Applied to the basis and the covariances with the groups, its
+    first rows give the trend's prior as a sum of squares, and the others what is explained.
+    """
+    functions, size = basis.shape[1], len(whitener)
+    terms = np.empty(size * LANES, np.float32)
+    for block in range(len(places)):
+        for function in range(functions):
+            store(terms, function * LANES, load(basis, (block * functions + function) * LANES))
+        x, y = load(places, 2 * block * LANES), load(places, (2 * block + 1) * LANES)
+        for group in range(len(centres)):
+            east, north, total = x - centres[group, 0], y - centres[group, 1], broadcast(0.0)
+            for length in range(bells.shape[1]):
+                exponent = east * (east * bells[group, length, 1] + north * bells[group, length, 3])
+                exponent = exponent + north * north * bells[group, length, 2]
+                total = total + decay(exponent) * bells[group, length, 0]
+            store(terms, (functions + group) * LANES, total)
+        explained = broadcast(0.0)
+        # Two rows at a time, so that their sums do not wait for each other.
+        for first in range(0, size, 2):
+            second = min(first + 1, size - 1)
+            one = two = broadcast(0.0)
+            for column in range(second + 1):
+                term = load(terms, column * LANES)
+                one, two = (
+                    one + term * whitener[first, column],
+                    two + term * whitener[second, column],
+                )
+            explained = explained + one * one * (1.0 if first >= functions else -1.0)
+            if second > first:
+                explained = explained + two * two * (1.0 if second >= functions else -1.0)
+        store(out, block * LANES, explained)
