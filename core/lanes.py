@@ -77,9 +77,6 @@ def broadcast(typing: Any, number: Any) -> Any:
     return _lanes(number), generate
 
 
-spread = broadcast
-
-
 def _choice(comparison: str) -> Any:
     @intrinsic
     def choose(typing: Any, one: Any, two: Any, then: Any, otherwise: Any) -> Any:

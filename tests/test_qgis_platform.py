@@ -25,12 +25,13 @@ MAP = {
 
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs xvfb-run")
 def test_kernels_are_compiled_elsewhere_and_loaded_when_a_dialog_opens(tmp_path):
-    new_profile(tmp_path, TESTS.parent)
+    profile = new_profile(tmp_path, TESTS.parent)
     runs = [["mapsoil", MAP | {"OUTPUT": str(tmp_path / "zinc")}]]
     (tmp_path / "runs.json").write_text(json.dumps(runs))
     noted = run_desktop("timed_runs", tmp_path)
     assert not noted["errors"], "\n".join(noted["errors"])
     assert noted["imported_unasked"] == []
+    assert (profile / "scorpan-compiled").exists()
     assert len(noted["kernels_before"]["loaded"]) > 5
     assert noted["kernels_after"]["compiled"] == []
     assert noted["exit_code"] == 0

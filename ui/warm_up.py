@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from qgis.core import Qgis, QgsMessageLog
 from qgis.PyQt.QtCore import QObject, QTimer
@@ -78,8 +79,9 @@ class WarmUp(QObject):
         stamp, installation = self._libraries.profile / "scorpan-compiled", self._installation()
         if not stamp.is_file() or stamp.read_text("utf-8") != installation:
             python = replace(find_python(self._libraries.shipped(), self._feedback), idle=True)
-            arguments = ["-m", rehearsal.__name__, str(self._libraries.profile)]
-            succeeded, output = python.run(arguments, self._feedback, hear)
+            with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+                arguments = ["-m", rehearsal.__name__, str(self._libraries.profile), folder]
+                succeeded, output = python.run(arguments, self._feedback, hear)
             if not succeeded:
                 raise RuntimeError(output.strip().rpartition("\n")[2])
             stamp.write_text(installation, "utf-8")
@@ -93,7 +95,8 @@ class WarmUp(QObject):
             if not self._threads[self._compile.__name__].is_alive():
                 return
         in_python_thread(self._libraries.load)
-        in_python_thread(lambda: rehearse_map("om", self._feedback))
+        with TemporaryDirectory() as folder:
+            in_python_thread(lambda: rehearse_map("om", Path(folder), self._feedback))
 
     def _installation(self) -> str:
         """What may have changed when the kernels must be compiled again."""
