@@ -49,7 +49,10 @@ def _table(layer: QgsMapLayer) -> tuple[Any, str]:
     return file_of(layer) or layer.source(), parts.get("layerName") or ""
 
 
-def _is_same_table(first: QgsMapLayer, second: QgsMapLayer) -> bool:
+def _is_same_table(first: QgsVectorLayer, second: QgsVectorLayer) -> bool:
+    """A copy in another file counts too."""
+    if first.featureCount() == second.featureCount() and first.extent() == second.extent():
+        return True
     (file, name), (other_file, other_name) = _table(first), _table(second)
     return file == other_file and (name == other_name or not (name and other_name))
 

@@ -35,7 +35,7 @@ def read_profiles(
     except QgsCsException:
         return {}
     profiles = {}
-    for target, about in targets_of(run).items():
+    for about in targets_of(run).values():
         paths = [run.path(about["files"].get(role, "")) for role in _ROLES]
         if not all(path and path.is_file() for path in paths):
             continue
@@ -47,7 +47,7 @@ def read_profiles(
             if (depths := depths_of(layers[0].dataProvider().bandDescription(band)))
         ]
         if rows := [row for row in rows if all(map(math.isfinite, row))]:
-            profiles[with_unit(about.get("title") or target, about.get("unit") or "")] = rows
+            profiles[with_unit(about["title"], about["unit"])] = rows
     return profiles
 
 

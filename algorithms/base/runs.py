@@ -48,7 +48,14 @@ class RunFile(NamedTuple):
 
 def targets_of(run: RunRecord) -> dict[str, dict[str, Any]]:
     """Each mapped field's `title`, `unit`, `accuracy` and `files` by role."""
-    return run.results.get("targets") or {}
+    targets = run.results.get("targets")
+    # Any project layer may lie beside a run.json that someone has edited.
+    found = targets.items() if isinstance(targets, dict) else ()
+    return {
+        target: {"unit": "", "accuracy": ""} | about | {"title": str(about.get("title") or target)}
+        for target, about in found
+        if isinstance(about, dict) and isinstance(about.get("files"), dict)
+    }
 
 
 def layer_files(run: RunRecord) -> list[RunFile]:
@@ -56,7 +63,7 @@ def layer_files(run: RunRecord) -> list[RunFile]:
         rasters = (run.folder / name for name in run.files if name.endswith(".tif"))
         return [RunFile(path, path.stem) for path in rasters if path.is_file()]
     return [
-        RunFile(path, layer_name(about.get("title") or target, role), role, target)
+        RunFile(path, layer_name(about["title"], role), role, target)
         for role in ROLES
         for target, about in targets.items()
         if (path := run.path(about["files"].get(role, ""))) and path.is_file()
@@ -130,7 +137,7 @@ def run_layer(project: QgsProject, file: RunFile) -> QgsMapLayer:
 
 
 def run_title(run: RunRecord) -> str:
-    titles = [about.get("title") or target for target, about in targets_of(run).items()]
+    titles = [about["title"] for about in targets_of(run).values()]
     return tr("Soil map of {}").format(", ".join(titles)) if titles else tr("Open covariates")
 
 

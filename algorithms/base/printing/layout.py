@@ -40,7 +40,7 @@ def make_layout(project: QgsProject, run: RunRecord, paper: str) -> QgsPrintLayo
         own = (file for file in files if file.target == target)
         layers = {file.role: layers_of(project, [file.path])[0] for file in own}
         if "prediction" in layers:
-            _add_page(layout, paper, {"title": target} | about, layers, credits_of(run))
+            _add_page(layout, paper, about, layers, credits_of(run))
     manager.addLayout(layout)
     return layout
 
@@ -68,7 +68,7 @@ def _add_page(
     sides = (long, short) if aspect > 0.72 else (short, long)
     page = Page(layout, sides[0] / zoom, sides[1] / zoom, zoom)
     title = about["title"] + (f", {band_label(band['name'])}" if depths_of(band["name"]) else "")
-    accuracy = about.get("accuracy") or ""
+    accuracy = about["accuracy"]
     accuracy = accuracy if isinstance(accuracy, str) else accuracy.get(band["name"], "")
     crs = prediction.crs()
     system = [tr("Coordinates: {}").format(crs.userFriendlyIdentifier())] if crs.isValid() else []
