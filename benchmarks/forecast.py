@@ -45,4 +45,9 @@ if __name__ == "__main__":
         for recipe, cases in CASES.items():
             measure(region, recipe, 40, 4)  # Loads the kernels.
             for case in cases:
-                print(recipe, *case, *(f"{one:.1f}" for one in measure(region, recipe, *case)), flush=True)
+                print(
+                    recipe,
+                    *case,
+                    *(f"{one:.1f}" for one in measure(region, recipe, *case)),
+                    flush=True,
+                )

@@ -4,6 +4,7 @@ SCORPAN_SCREENSHOTS names a folder in which to keep the screenshots; `guide.png`
 those in docs/images/. The run's `noted.json` has the window's longest pauses.
 """
 
+import re
 import shutil
 from itertools import pairwise
 from pathlib import Path
@@ -52,6 +53,10 @@ def test_the_sample_data_fills_the_dialog(noted):
 def test_a_run_can_be_cancelled(noted):
     assert noted["locked_during_run"]
     assert noted["cancelled"] == ["Cancelled.", []], "no folder is left"
+
+
+def test_the_status_moves_with_the_clock(noted):
+    assert re.fullmatch(r"\d+% after 0:\d\d", noted["clock"])
 
 
 def test_a_run_gives_its_score_in_words_and_opens_the_report(noted):
@@ -165,8 +170,8 @@ def test_the_map_tool_explains_the_value_on_the_map(noted):
 def test_each_tools_dialog_fits_a_screen_of_900_pixels(noted):
     heights = noted["dialog_heights"]
     assert len(heights) >= 25
-    # Predict's eight outputs cannot be folded away, and neither can a workflow's.
-    tools = {name: pair for name, pair in heights.items() if "_" not in name and name != "predict"}
+    # QGIS cannot fold outputs away, and these two and the workflows have many.
+    tools = {name: pair for name, pair in heights.items() if "_" not in name and name not in ("predict", "stockchange")}
     assert {name: needs for name, (needs, has) in tools.items() if needs > has} == {}
 
 

@@ -1,23 +1,32 @@
 """A run's layers in the project: loaded, replaced, moved, applied again and printed."""
 
+import json
 import shutil
 import subprocess
+from itertools import combinations
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from qgis.core import (
+    QgsLayoutItem,
     QgsLayoutItemLabel,
     QgsLayoutItemLegend,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
+    QgsVectorLayer,
 )
-from support.files import read_bands
+from support.files import CRS, read_bands, write_raster
 from support.processing import load_results, loaded, run, run_as_task, start_qgis, tree
 from support.scene import make_scene
 
 from scorpan.algorithms.base.origin import origin_of
+from scorpan.core.band import Band
+from scorpan.core.runs import write_run
+from scorpan.rasters.styles import Style, write_style
 
 TITLE = "Carbon [% 1 + 1 %] <b>"
 
@@ -69,6 +78,50 @@ def test_a_rerun_renames_what_it_replaces_and_drops_what_it_removed(project, fol
     assert (layer.name(), layer.renderer().type()) == ("kind", "paletted")
 
 
+def test_only_a_propertys_depths_share_a_scale(project, folder):
+    table = pd.read_csv(folder / "samples.csv")
+    fields = {"soc_0_5": table.carbon, "soc_5_15": table.carbon / 2, "pH": 5 + table.carbon / 3}
+    table.assign(**fields).to_csv(folder / "samples.csv", index=False)
+    targets = {"TARGET": "soc_0_5", "MORE_TARGETS": ["soc_5_15", "pH"], "EXPLAIN": False}
+    load_results("mapsoil", **inputs(folder) | targets | {"COVARIATES": None, "CELL_SIZE": 20})
+    layers = {Path(one.source()).parts[-2:]: one for one in project.mapLayers().values()}
+    top, below, acidity = (layers[name, "prediction.tif"].renderer() for name in fields)
+    assert top.legendSymbologyItems() == below.legendSymbologyItems()
+    assert top.classificationMin() < 2 < 5 <= acidity.classificationMin()
+    assert len(in_sight()) == 3
+
+
+def test_the_carbon_workflow_puts_samples_veil_and_map_in_order(project, folder):
+    points = pd.read_csv(folder / "samples.csv").head(30)
+    points.assign(top=0, bottom=40, density=1.3).to_csv(folder / "horizons.csv", index=False)
+    fields = {
+        "PROFILE": "id",
+        "TOP": "top",
+        "BOTTOM": "bottom",
+        "CARBON": "carbon",
+        "DENSITY": "density",
+    }
+    load_results(
+        "horizons_to_stock",
+        INPUT=folder / "horizons.csv",
+        **{f"{key}_FIELD": name for key, name in fields.items()},
+        CRS=CRS,
+        CARBON_UNIT=0,
+        SHORT_PROFILES=2,
+        COVARIATES=inputs(folder)["COVARIATES"],
+        THREADS=1,
+        model=folder / "stock.scorpan",
+        report=folder / "stock.html",
+        **{name: loaded() for name in ("profiles", "stock", "interval", "applicability")},
+    )
+    assert tree() == [
+        "Profiles*",
+        "Area of applicability: Organic carbon stock*",
+        "Organic carbon stock*",
+        "Prediction interval: Organic carbon stock",
+    ]
+
+
 class CancelAt(QgsProcessingFeedback):
     def pushInfo(self, text):
         if text.startswith("Explaining"):
@@ -95,6 +148,15 @@ def test_a_map_stands_for_its_model_and_covariates(folder):
     ]
 
 
+def test_a_predicted_map_goes_under_the_users_points(project, folder):
+    project.addMapLayer(QgsRasterLayer(str(folder / "wet.tif"), "wet"))
+    project.addMapLayer(QgsVectorLayer("Point", "mine", "memory"))
+    model = shutil.copy(folder / "run" / "model.scorpan", folder)
+    values = {"MODEL": model, "COVARIATES": inputs(folder)["COVARIATES"], "THREADS": 1}
+    load_results("predict", **values, OUTPUT=loaded())
+    assert tree() == ["mine*", f"{TITLE}*", "wet*"]
+
+
 def test_a_predicted_map_finds_its_inputs_after_the_project_has_moved(project, folder, tmp_path):
     model = shutil.copy(folder / "run" / "model.scorpan", folder)
     values = {"MODEL": model, "COVARIATES": inputs(folder)["COVARIATES"], "THREADS": 1}
@@ -118,6 +180,13 @@ def test_a_predicted_map_finds_its_inputs_after_the_project_has_moved(project, f
 def test_an_unclear_model_is_refused(original, values, message):
     with pytest.raises(QgsProcessingException, match=message):
         run("predict", **{key: original / name for key, name in values.items()}, OUTPUT=loaded())
+
+
+@pytest.mark.parametrize("targets", [None, [1], {"carbon": 1}, {"carbon": {"files": []}}])
+def test_a_damaged_run_leaves_its_layers_plain(folder, targets):
+    record = json.loads((folder / "run" / "run.json").read_text())
+    (folder / "run" / "run.json").write_text(json.dumps(record | {"results": {"targets": targets}}))
+    assert origin_of(QgsRasterLayer(str(folder / "run" / "prediction.tif"))) is None
 
 
 def words_of(pdf):
@@ -149,6 +218,34 @@ def test_a_printed_map_has_all_its_parts_and_stays_editable(project, folder):
     for wanted in (TITLE, "Made with Scorpan", "EPSG:32632", "Sample", "≥", "500200"):
         assert wanted in words
     assert "Band" not in words
+
+
+@pytest.mark.parametrize(("shape", "classes", "pages"), [((6, 120), 15, 1), ((120, 6), 90, 2)])
+def test_thin_areas_many_classes_and_long_titles_stay_on_the_page(
+    project, tmp_path, shape, classes, pages
+):
+    about = {
+        "title": "Содержание органического углерода 土壌の有機炭素 " * 4,
+        "accuracy": "Right. " * 30,
+    }
+    with write_run(tmp_path, "mapsoil", ["prediction.tif"], inputs={}, parameters={}) as written:
+        path = write_raster(
+            written["prediction.tif"], np.arange(720.0).reshape(shape) % classes + 1
+        )
+        labels = {code: f"Haplic Luvisol over till {code}" for code in range(1, classes + 1)}
+        write_style(path, [Band("class", categorical=True, labels=labels)], Style())
+        written.results["targets"] = {"kind": about | {"files": {"prediction": "prediction.tif"}}}
+    run("printmap", RUN=tmp_path, OUTPUT=tmp_path / "map.pdf")
+    (layout,) = project.layoutManager().layouts()
+    sheets = [page.mapRectToScene(page.rect()) for page in layout.pageCollection().pages()]
+    items = [one for one in layout.items() if isinstance(one, QgsLayoutItem) and one.id()]
+    boxes = {item.id(): item.mapRectToScene(item.rect()) for item in items}
+    assert len(sheets) == pages
+    assert [
+        name for name, box in boxes.items() if not any(one.contains(box) for one in sheets)
+    ] == []
+    assert [(a, b) for a, b in combinations(boxes, 2) if boxes[a].intersects(boxes[b])] == []
+    assert f"till {classes}" in words_of(tmp_path / "map.pdf")
 
 
 def test_only_a_run_can_be_printed(folder):

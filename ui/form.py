@@ -27,7 +27,7 @@ class Form(QWidget):
         create = QgsApplication.processingRegistry().createAlgorithmById
         self.points = PointsPage(create("scorpan:mapsoil"))
         self.profiles = ProfilesPage(
-            create("scorpan:mapprofiles") or create("scorpan:harmonizedepths")
+            create("scorpan:mapprofiles")
         )
         self.sample_data = button(
             tr("Load Sample Data"),
@@ -107,7 +107,6 @@ class Form(QWidget):
         self.pages = QTabWidget(documentMode=True)
         self.pages.addTab(self.points, tr("Point samples"))
         self.pages.addTab(self.profiles, tr("Profiles with horizons"))
-        self.pages.setTabVisible(1, self.profiles.tool.name() == "mapprofiles")
         box = QGroupBox(tr("1. What to map"))
         QVBoxLayout(box).addWidget(self.pages)
         for page in (self.points, self.profiles):

@@ -55,8 +55,7 @@ def rows_of(algorithm: QgsProcessingAlgorithm, **widgets: QWidget) -> QFormLayou
     form = QFormLayout()
     form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     for name, widget in widgets.items():
-        if (definition := algorithm.parameterDefinition(name)) is None:
-            continue
+        definition = algorithm.parameterDefinition(name)
         widget.setToolTip(f"<p>{definition.help()}</p>")
         form.addRow(definition.description(), widget)
     return form

@@ -162,7 +162,7 @@ class Algorithm(QgsProcessingAlgorithm):
             if isinstance(output, RasterDestination):
                 role = "prediction" if origin and output.name == "OUTPUT" else output.keyword
                 load_raster(context, path, role if role in ROLES else "", origin)
-            elif isinstance(output, TableOutput) and output.style:
+            elif isinstance(output, TableOutput):
                 load_table(context, path, output.style)
         for run in self._runs():
             load_run(context, run)

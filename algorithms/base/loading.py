@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    Qgis,
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputHtml,
     QgsProcessingUtils,
+    QgsRasterLayer,
 )
 from qgis.PyQt import sip
 
@@ -73,8 +75,9 @@ def load_raster(context: QgsProcessingContext, path: str, role: str, origin: Ori
     _on_loading(context, path, finish, role)
 
 
-def load_table(context: QgsProcessingContext, path: str, symbols: Symbols) -> None:
-    _on_loading(context, path, symbols.apply)
+def load_table(context: QgsProcessingContext, path: str, symbols: Symbols | None) -> None:
+    """Points that are loaded together with a map are its samples."""
+    _on_loading(context, path, symbols.apply if symbols else lambda _: None, "residuals")
 
 
 def load_run(context: QgsProcessingContext, run: RunRecord) -> None:
@@ -95,16 +98,21 @@ def load_run(context: QgsProcessingContext, run: RunRecord) -> None:
 
 def _arrange(maps: list[tuple[str, QgsMapLayer]]) -> None:
     """Samples, veil and one map are switched on, in that order."""
-    maps = [(role, layer) for role, layer in maps if node_of(layer) is not None]
-    if not maps:
+    maps = [(role, layer) for role, layer in maps if _is_map_or_points(layer)]
+    if not any(isinstance(layer, QgsRasterLayer) for _, layer in maps):
         return
     maps.sort(key=lambda one: list(ROLES).index(one[0]))
     layers = [layer for _, layer in maps]
     root = layers[0].project().layerTreeRoot()
-    place(layers, root, below_points(root))
+    place(layers, root, below_points(root, layers))
     first = next((layer for role, layer in maps if role not in OVERLAYS), None)
     for role, layer in maps:
         switch(layer, role in OVERLAYS or layer is first)
+
+
+def _is_map_or_points(layer: QgsMapLayer) -> bool:
+    is_map = isinstance(layer, QgsRasterLayer)
+    return node_of(layer) is not None and (is_map or layer.geometryType() == Qgis.GeometryType.Point)
 
 
 def _add_samples(layer: QgsMapLayer, origin: Origin) -> None:

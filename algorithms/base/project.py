@@ -51,12 +51,13 @@ def switch(layer: QgsMapLayer, shown: bool) -> None:
         node.setExpanded(shown)
 
 
-def below_points(root: QgsLayerTreeGroup) -> int:
+def below_points(root: QgsLayerTreeGroup, passing: Sequence[QgsMapLayer] = ()) -> int:
     """The first position under the point layers and tables at the top, which a map would bury."""
     harmless = Qgis.GeometryType.Point, Qgis.GeometryType.Null
     for at, node in enumerate(root.children()):
         layer = node.layer() if isinstance(node, QgsLayerTreeLayer) else None
-        if not (isinstance(layer, QgsVectorLayer) and layer.geometryType() in harmless):
+        is_harmless = isinstance(layer, QgsVectorLayer) and layer.geometryType() in harmless
+        if not (is_harmless or layer in passing):
             return at
     return len(root.children())
 

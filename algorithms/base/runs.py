@@ -147,7 +147,7 @@ def _group(project: QgsProject, run: RunRecord, layers: list[QgsMapLayer]) -> Qg
     group = next((one for one in parents if one.customProperty(RUN_GROUP)), None)
     if group is None:
         has_samples = any(isinstance(layer, QgsVectorLayer) for layer in layers)
-        group = root.insertGroup(0 if has_samples else below_points(root), "")
+        group = root.insertGroup(0 if has_samples else below_points(root, layers), "")
     if group.customProperty(RUN_GROUP) != title:
         group.setName(next(name for name in numbered(title) if root.findGroup(name) is None))
         group.setCustomProperty(RUN_GROUP, title)

@@ -100,6 +100,8 @@ def make_a_map(driver, browser):
 
     driver.stage = "run"
     click(panel.run)
+    yield lambda: "after" in panel.progress.text() or not panel.runner.is_running
+    noted["clock"] = panel.progress.text()
     yield lambda: panel.progress.value() == 100 or not panel.runner.is_running
     driver.stage = "load"
     yield lambda: not panel.runner.is_running

@@ -126,9 +126,9 @@ def _divide(
         frame.setBottom(frame.bottom() - _STRIP - 2)
         top, left = body.bottom() - _STRIP, frame.left() + 2 * _COLUMN
         width = (body.right() - left) / max(insets, 1)
-        boxes = [QRectF(left + at * width, top, width, _STRIP - 16) for at in range(insets)]
+        boxes = [QRectF(left + at * width, top, width, _STRIP - 18) for at in range(insets)]
         boxes = [box.adjusted(_GAP, 0, 0, 0) for box in boxes]
-        scale = QRectF(body.right() - _COLUMN, body.bottom() - 13, _COLUMN, 12)
+        scale = QRectF(body.right() - _COLUMN, body.bottom() - 15, _COLUMN, 12)
         return frame, scale, QRectF(frame.left(), top, 2 * _COLUMN, _STRIP), boxes
     frame.setRight(frame.right() - _COLUMN - _GAP)
     left, height = body.right() - _COLUMN, min(_COLUMN / aspect * 0.6 + 14, 78 / max(insets, 1.3))
