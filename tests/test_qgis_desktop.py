@@ -171,7 +171,11 @@ def test_each_tools_dialog_fits_a_screen_of_900_pixels(noted):
     heights = noted["dialog_heights"]
     assert len(heights) >= 25
     # QGIS cannot fold outputs away, and these two and the workflows have many.
-    tools = {name: pair for name, pair in heights.items() if "_" not in name and name not in ("predict", "stockchange")}
+    tools = {
+        name: pair
+        for name, pair in heights.items()
+        if "_" not in name and name not in ("predict", "stockchange")
+    }
     assert {name: needs for name, (needs, has) in tools.items() if needs > has} == {}
 
 

@@ -26,9 +26,7 @@ class Form(QWidget):
         super().__init__()
         create = QgsApplication.processingRegistry().createAlgorithmById
         self.points = PointsPage(create("scorpan:mapsoil"))
-        self.profiles = ProfilesPage(
-            create("scorpan:mapprofiles")
-        )
+        self.profiles = ProfilesPage(create("scorpan:mapprofiles"))
         self.sample_data = button(
             tr("Load Sample Data"),
             tr("155 soil samples and nine layers from the Meuse flood plain"),

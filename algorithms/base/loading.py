@@ -112,7 +112,9 @@ def _arrange(maps: list[tuple[str, QgsMapLayer]]) -> None:
 
 def _is_map_or_points(layer: QgsMapLayer) -> bool:
     is_map = isinstance(layer, QgsRasterLayer)
-    return node_of(layer) is not None and (is_map or layer.geometryType() == Qgis.GeometryType.Point)
+    return node_of(layer) is not None and (
+        is_map or layer.geometryType() == Qgis.GeometryType.Point
+    )
 
 
 def _add_samples(layer: QgsMapLayer, origin: Origin) -> None:
