@@ -214,7 +214,7 @@ def test_a_sensors_field_is_gridded_and_used_but_never_the_samples_own(noted):
 
 
 def test_the_dialog_leads_on_to_styled_zones(noted):
-    assert noted["zones"] == ["categorizedSymbol", True]
+    assert noted["zones"] == ["categorizedSymbol", True, "Zones*"]
 
 
 def test_single_bands_can_be_ticked(noted):

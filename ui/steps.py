@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qgis.core import QgsProcessing, QgsProcessingOutputLayerDefinition, QgsProject
+from qgis.core import QgsMapLayer, QgsProcessing, QgsProcessingOutputLayerDefinition, QgsProject
 
-from ..algorithms.base.project import layers_of, numbered
+from ..algorithms.base.project import layers_of, numbered, place, switch
 from .form import Form
 
 
@@ -41,14 +41,18 @@ def _grid(form: Form, key: str, fields: list[str]) -> Step:
 
     def tick(results: dict[str, Any]) -> None:
         others = {other: own for other, own in values["SENSORS"].items() if other != key}
-        _tick(form, [results["OUTPUT"]], SENSORS=others)
+        grids = layers_of(project, [results["OUTPUT"]])
+        place(grids, project.layerTreeRoot())
+        for grid in grids:
+            switch(grid, False)
+        _tick(form, grids, SENSORS=others)
 
     inputs = {"INPUT": key, "FIELDS": fields, "MASK": values["MASK"]}
     return Step("interpolate", inputs | {"OUTPUT": output}, tick)
 
 
-def _tick(form: Form, files: list[Any], **changes: Any) -> None:
-    made = [layer.id() for layer in layers_of(QgsProject.instance(), files)]
+def _tick(form: Form, layers: list[QgsMapLayer], **changes: Any) -> None:
+    made = [layer.id() for layer in layers]
     form.set_values({"COVARIATES": [*form.covariates.ticked(), *made], **changes})
 
 

@@ -77,7 +77,15 @@ def load_raster(context: QgsProcessingContext, path: str, role: str, origin: Ori
 
 def load_table(context: QgsProcessingContext, path: str, symbols: Symbols | None) -> None:
     """Points that are loaded together with a map are its samples."""
-    _on_loading(context, path, symbols.apply if symbols else lambda _: None, "residuals")
+
+    def finish(layer: QgsMapLayer) -> None:
+        if symbols and layer.isSpatial():
+            symbols.apply(layer)
+            # Processing puts it above the selected layer, which may lie under a map.
+            root = layer.project().layerTreeRoot()
+            place([layer], root, below_points(root, [layer]))
+
+    _on_loading(context, path, finish, "residuals")
 
 
 def load_run(context: QgsProcessingContext, run: RunRecord) -> None:

@@ -17,6 +17,7 @@ def scenario(driver):
     for name in ("boundary", "survey", "cores"):
         iface.addVectorLayer(str(driver.folder / f"{name}.gpkg"), name, "ogr").setName(name)
     yield drawn()
+    QgsProject.instance().setCrs(layer("cores").crs())
     iface.zoomFull()
     menu().map_action.trigger()
     yield from krige(driver)
@@ -93,6 +94,7 @@ def delineate(driver):
     yield drawn()
     dialog.close()
     driver.noted["zones"] = [layer("Zones").renderer().type(), layer("Zones").labelsEnabled()]
+    driver.noted["zones"].append(tree()[0])
     driver.photograph("zones", iface.mainWindow())
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qgis.core import QgsApplication, QgsProject
-from qgis.PyQt.QtWidgets import QAction, QApplication, QScrollArea
+from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QScrollArea
 from qgis.utils import iface
 from support.desktop import after
 
@@ -69,6 +69,7 @@ def run_a_batch(driver):
         if result.filename.endswith("report.html")
     ]
     dialog.close()
+    iface.mainWindow().findChild(QDockWidget, "ResultsDock").hide()
 
 
 def open_a_workflow(driver):

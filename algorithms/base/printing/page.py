@@ -161,6 +161,7 @@ class Page:
         bar.setHeight(1.6 * self.zoom)
         bar.setLabelBarSpace(1.2 * self.zoom)
         bar.setBoxContentSpace(0)
+        self.move(bar, box)  # It had grown to suit its first font.
         bar.resizeToMinimumWidth()
 
     def north_arrow(self, item: QgsLayoutItemMap, box: QRectF) -> None:
