@@ -15,6 +15,7 @@ from ..models.model import Model
 from ..rasters.catalogue import find
 from ..rasters.cells import sample_cells
 from ..rasters.stack import Stack
+from .names import display_name
 
 _FEWEST_SITES = 8
 # In standard deviations. Resampling moves even pure noise by less; an unrelated layer by more.
@@ -89,7 +90,7 @@ def extrapolation_warnings(model: Model, shares: Array) -> list[str]:
         if shares[at] >= _NOTABLE_SHARE
     ]
     sentence = (
-        f"The map of '{model.response.name}' is extrapolated where a layer lies far outside its "
+        f"The map of {display_name(model.response)} is extrapolated where a layer lies far outside its "
         f"range at the samples: {', '.join(named)} of the cells."
     )
     return [sentence] if named else []

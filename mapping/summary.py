@@ -87,6 +87,12 @@ def _of_values(outcome: Outcome) -> list[str]:
         f"of the variation (R² {r2:.2f}). Its error there is {number(scores['rmse'])}, against "
         f"{number(baseline['rmse'])} for predicting the mean everywhere.",
     ]
+    if trained.is_suspect[trained.folds.held_out].any():
+        clean = trained.scores_without_suspects[trained.mapped]
+        said.append(
+            f"These errors include the suspect values; without them the error is "
+            f"{number(clean['rmse'])} (R² {clean['r2']:.2f})."
+        )
     if test := outcome.test_scores.get(trained.mapped):
         said.append(
             f"On {count(int(test['n']), 'independent test sample')} the error is "

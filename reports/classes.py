@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ..core.arrays import Array
 from ..models.validation.metrics import area_under, confusion, roc_curve
-from .figures import GREEN, GREY, colour_map, panels, side_legend, svg
+from .figures import GREEN, GREY, colour_map, panels, shortened, side_legend, svg
 
 _MOST_NUMBERED_CLASSES = 20
 
@@ -16,7 +16,8 @@ _MOST_NUMBERED_CLASSES = 20
 def confusion_matrix(observed: Array, probabilities: Array, labels: Sequence[str]) -> Figure:
     counts = confusion(observed, probabilities.argmax(axis=1), len(labels))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    side = min(9.0, 2.7 + 0.32 * len(labels))
+    labels = [shortened(label, 24) for label in labels]
+    side = min(7.5, 2.2 + 0.32 * len(labels)) + 0.06 * max(map(len, labels))
     figure, (ax,) = panels(1, (side, side))
     ax.imshow(shares, cmap=colour_map("probability"), vmin=0, vmax=1, interpolation="none")
     ax.set(xlabel="predicted", ylabel="observed")
@@ -34,14 +35,14 @@ def confusion_matrix(observed: Array, probabilities: Array, labels: Sequence[str
 def roc_curves(curves: Mapping[str, tuple[Array, Array]]) -> Figure:
     """Each titled pair is which samples are positive, and their scores."""
     crowded = len(curves) > 5
-    figure, (ax,) = panels(1, (6.2 if crowded else 4.2, 3.8))
+    figure, (ax,) = panels(1, (6.8 if crowded else 4.2, 3.8))
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     lines, titles = [], []
     for title, (positive, score) in curves.items():
         if 0 < positive.sum() < len(positive):
             false, true = roc_curve(positive, score)
             lines += ax.plot(false, true, linewidth=1.3)
-            titles.append(f"{title} ({area_under(false, true):.2f})")
+            titles.append(f"{shortened(title, 24)} ({area_under(false, true):.2f})")
     ax.set(xlabel="false positive rate", ylabel="true positive rate")
     if crowded:
         side_legend(ax, lines, titles, fontsize=8)

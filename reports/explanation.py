@@ -18,7 +18,7 @@ from ..mapping.explaining import ShapMaps
 from ..models.shap_summary import ShapSummary
 from ..rasters.preview import read_preview
 from ..rasters.writer import RasterOutput
-from .figures import GREEN, GREY, maps, panels, svg
+from .figures import GREEN, GREY, maps, panels, shortened, svg
 from .importance import ranked_bars
 from .page import Block, Picture, Section
 
@@ -120,7 +120,7 @@ def _beeswarm(summary: ShapSummary, unit: str) -> Figure:
     ax.axvline(0, color=GREY, linewidth=0.6)
     look = {"linewidths": 0, "rasterized": True, "plotnonfinite": True, "vmin": 0, "vmax": 1}
     dots = ax.scatter(values.ravel(), heights.ravel(), 6, ranks.ravel(), cmap=colours, **look)
-    ax.set_yticks(range(len(shown)), [summary.names[source] for source in shown])
+    ax.set_yticks(range(len(shown)), [shortened(summary.names[source]) for source in shown])
     ax.set(xlabel=with_unit("SHAP value", unit), ylim=(len(shown) - 0.4, -0.6))
     bar = figure.colorbar(dots, shrink=0.6, aspect=25, label="the covariate's value")
     bar.set_ticks([0, 1], labels=["low", "high"])
@@ -149,7 +149,7 @@ def _dependences(summary: ShapSummary, unit: str) -> Figure:
         ax.axhline(0, color=GREY, linewidth=0.6)
         values = summary.values[:_MOST_DOTS, source]
         ax.scatter(x, values, s=5, color=GREEN, alpha=0.45, linewidths=0, rasterized=True)
-        ax.set_xlabel(with_unit(band.name, band.unit))
+        ax.set_xlabel(with_unit(shortened(band.name), band.unit))
         if place % 3 == 0:
             ax.set_ylabel(with_unit("SHAP value", unit))
         if place:

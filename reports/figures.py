@@ -2,7 +2,6 @@
 
 import io
 import math
-import textwrap
 import threading
 import warnings
 from collections.abc import Callable, Sequence
@@ -28,6 +27,9 @@ from ..rasters.styles import Style, class_entries, colour_scale
 Arguments = ParamSpec("Arguments")
 
 GREEN, BROWN, GREY, INK = "#2f7a45", "#a9722c", "#8a857b", "#26221c"
+
+# An area flatter than this is shown across the page, with its colour bar below.
+_FLAT = 0.3
 
 _LOOK: Any = {
     "font.size": 9,
@@ -88,9 +90,15 @@ def colour_map(ramp: str) -> LinearSegmentedColormap:
     return LinearSegmentedColormap.from_list(ramp, RAMPS[ramp])
 
 
+def shortened(label: str, length: int = 32) -> str:
+    """Cut in the middle, since long names tend to differ at their ends."""
+    half = length // 2
+    return label if len(label) <= length else f"{label[: half - 1]}…{label[-half:]}"
+
+
 def side_legend(ax: Any, handles: Sequence[Any], labels: Sequence[str], **look: Any) -> Any:
     """To the right of the axes. The layout makes room for it."""
-    short = [label if len(label) <= 40 else f"{label[:39]}…" for label in labels]
+    short = [shortened(label) for label in labels]
     return ax.legend(handles, short, loc="center left", bbox_to_anchor=(1.02, 0.5), **look)
 
 
@@ -103,46 +111,50 @@ def map_shape(grid: Grid) -> float:
 @svg
 def maps(images: Array, grid: Grid, titles: Sequence[str], band: Band, style: Style) -> Figure:
     """Previews side by side on one scale, which `band` names."""
-    width, shape = 3.9 if len(images) <= 2 else 2.7, map_shape(grid)
-    # A long, flat area is shown across the page, one map below the other.
-    is_flat = shape < 0.3
-    size = (7.5, max(7.5 * shape, 0.9) + 0.5) if is_flat else (width, width * min(shape, 1.1) + 0.5)
-    figure, axes = panels(len(images), size, columns=1 if is_flat else 3)
-    figure.set_figwidth(figure.get_figwidth() + (1.8 if band.categorical else 0.9))
+    side, shape = 3.9 if len(images) <= 2 else 2.7, map_shape(grid)
+    width = 7.0 if shape < _FLAT else min(side, 1.15 * side / shape)
+    size = max(width, 1.3), width * shape + 0.5
+    figure, axes = panels(len(images), size, columns=1 if shape < _FLAT else 3)
     draw_maps(figure, axes, images, grid, band, style)
     for ax, title in zip(axes, titles, strict=True):
-        ax.set_title(title)
-    draw_scale_bar(axes[-1 if is_flat else 0], grid)
+        ax.set_title(shortened(title, int(12 * size[0])))
+    draw_scale_bar(axes[-1 if shape < _FLAT else 0], grid)
     return figure
 
 
 def draw_maps(
     figure: Figure, axes: Sequence[Any], images: Array, grid: Grid, band: Band, style: Style
 ) -> None:
-    """A preview in each of the axes, with one legend or colour bar."""
+    """A preview in each of the axes. The figure grows by one legend or colour bar."""
+    width, height = figure.get_size_inches()
     if band.categorical:
         codes, colours, labels = zip(*class_entries(band, images, style), strict=True)
         scale: Any = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(codes) - 0.5}
         for ax, image in zip(axes, images, strict=True):
-            draw_map(
-                ax, np.where(np.isnan(image), np.nan, np.searchsorted(codes, image)), grid, **scale
-            )
+            places = np.where(np.isnan(image), np.nan, np.searchsorted(codes, image))
+            draw_map(ax, places, grid, **scale)
         patches = [Patch(facecolor=colour, edgecolor=GREY, linewidth=0.4) for colour in colours]
-        rows = max(6, int(figure.get_figheight() * 4.5))
-        side_legend(axes[-1], patches, labels, ncols=min(4, math.ceil(len(labels) / rows)))
+        columns = min(4, math.ceil(len(labels) / 30))
+        side_legend(axes[-1], patches, labels, ncols=columns, fontsize=8)
+        column_width = 0.7 + 0.065 * max(len(shortened(label)) for label in labels)
+        rows = math.ceil(len(labels) / columns)
+        figure.set_size_inches(width + columns * column_width, max(height, 0.5 + 0.18 * rows))
         return
     ends = colour_scale(images, style)
     cmap = LinearSegmentedColormap.from_list(style.ramp, ends.colours)
     for ax, image in zip(axes, images, strict=True):
         drawn = draw_map(ax, image, grid, cmap=cmap, vmin=ends.low, vmax=ends.high)
-    bar = figure.colorbar(drawn, ax=axes, shrink=0.7, aspect=24)
-    bar.set_label(textwrap.fill(with_unit(band.name, band.unit), 44))
+    is_flat = map_shape(grid) < _FLAT
+    figure.set_size_inches((width, height + 0.9) if is_flat else (width + 1.0, max(height, 2.4)))
+    where = {"location": "bottom", "shrink": 0.5} if is_flat else {"shrink": 0.7}
+    bar = figure.colorbar(drawn, ax=axes, aspect=24, **where)
+    # A long title stands in the caption.
+    bar.set_label(with_unit(band.name if len(band.name) <= 30 else "value", band.unit))
     span = ends.high - ends.low
     inner = [tick for tick in bar.get_ticks() if 0.1 < (tick - ends.low) / span < 0.9]
     first, last = ends.ends
-    bar.set_ticks(
-        [ends.low, *inner, ends.high], labels=[first, *(f"{t:z.6g}" for t in inner), last]
-    )
+    labels = (first, *(f"{tick:z.6g}" for tick in inner), last)
+    bar.set_ticks([ends.low, *inner, ends.high], labels=labels)
 
 
 def draw_map(ax: Any, image: Array, grid: Grid, **scale: Any) -> Any:
@@ -159,8 +171,9 @@ def draw_map(ax: Any, image: Array, grid: Grid, **scale: Any) -> Any:
 
 def draw_scale_bar(ax: Any, grid: Grid, below_points: float = 7) -> None:
     across = grid.cell_size[0] * grid.width
-    power = 10 ** math.floor(math.log10(across / 3))
-    metres = max(step * power for step in (1, 2, 5) if step * power <= across / 3)
+    longest = across * max(1 / 3, min(1, map_shape(grid) / 6))
+    power = 10 ** math.floor(math.log10(longest))
+    metres = max(step * power for step in (1, 2, 5) if step * power <= longest)
     label = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
     lowered = offset_copy(ax.transAxes, ax.figure, y=-below_points, units="points")
     below = {"transform": lowered, "clip_on": False, "color": INK}

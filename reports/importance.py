@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ..core.arrays import Array
 from ..core.state import State
-from .figures import GREEN, colour_map, panels, svg
+from .figures import GREEN, colour_map, panels, shortened, svg
 from .page import Block, Picture
 
 MOST_BARS = 20
@@ -67,7 +67,7 @@ def _draw_bars(
     shown = np.argsort(-values, kind="stable")[:MOST_BARS]
     fill = [colours[index] for index in shown] if colours else GREEN
     ax.barh(range(len(shown)), values[shown], color=fill)
-    ax.set_yticks(range(len(shown)), [names[index] for index in shown])
+    ax.set_yticks(range(len(shown)), [shortened(names[index]) for index in shown])
     ax.set(xlabel=label, ylim=(len(shown) - 0.5, -0.5))
     return shown
 

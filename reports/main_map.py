@@ -26,9 +26,7 @@ def main_map(
     """`samples` is (sample, 2) in the grid's CRS."""
     shape = map_shape(grid)
     width = min(_MOST_WIDTH, _MOST_HEIGHT / shape)
-    legend = 2.6 if band.categorical else 1.8
-    size = max(width, 1.2) + legend, max(width * shape + 0.65, 3.2 if band.categorical else 2.2)
-    figure, (ax,) = panels(1, size)
+    figure, (ax,) = panels(1, (max(width, 1.4) + 0.7, width * shape + 0.65))
     draw_maps(figure, [ax], images, grid, band, style)
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     dots = samples[:: 1 + len(samples) // _MOST_DOTS]
@@ -55,7 +53,8 @@ def _draw_coordinates(ax: Any, grid: Grid, width: float, height: float) -> None:
     ax.spines[:].set(visible=True, linewidth=0.6)
     mark = "°" if grid.is_geographic else ""
     for axis, inches in ((ax.xaxis, width), (ax.yaxis, height)):
-        axis.set_major_locator(MaxNLocator(max(1, int(inches / 0.9)), steps=[1, 2, 5, 10]))
+        ticks = MaxNLocator(max(1, int(inches / 0.9)), steps=[1, 2, 5, 10], min_n_ticks=1)
+        axis.set_major_locator(ticks)
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.10g}{mark}"))
     ax.tick_params(labelsize=7.5, colors=GREY, labelcolor="#5e574c", length=2.5)
 
@@ -70,8 +69,8 @@ def _draw_north(ax: Any, grid: Grid) -> None:
     angle = 0.0 if grid.is_geographic else math.atan2((x - below[0])[0], (y - below[1])[0])
     ax.annotate(
         "N ↑",
-        (1, 0),
-        (0, -26),
+        (0, 0),
+        (-8, -26),
         xycoords="axes fraction",
         textcoords="offset points",
         ha="right",

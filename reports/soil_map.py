@@ -42,7 +42,7 @@ class SoilReport:
         self._leads, self._results, self._backgrounds = {}, {}, {}
         self._explanations: dict[str, list[Section]] = {}
         for name, one in sets.items():
-            self._leads[name] = self._attempt(partial(_lead, one))
+            self._leads[name] = self._attempt(partial(_lead, one, len(sets) == 1))
             self._results[name] = [
                 *self._attempt(partial(_map_sections, one, feedback)),
                 *self._attempt(partial(validation_sections, one.outcome, feedback)),
@@ -92,7 +92,7 @@ class SoilReport:
             return [Section("A part is missing", [Caution(problem)])]
 
 
-def _lead(mapped: MapSet) -> list[Section]:
+def _lead(mapped: MapSet, alone: bool) -> list[Section]:
     outcome, output = mapped.outcome, mapped.outputs["prediction"]
     response, data = outcome.trained.model.response, outcome.data
     images, grid = read_preview(output.path)
@@ -100,10 +100,11 @@ def _lead(mapped: MapSet) -> list[Section]:
     is_suspect, title = outcome.trained.is_suspect, display_name(response)
     band = replace(output.bands[0], name=title)
     caption = (
-        f"{title}: the {'most likely class' if response.labels else 'predicted value'} in cells "
+        f"The {'most likely class' if response.labels else 'predicted value'} in cells "
         f"of {number(grid.cell_size[0])} m. Dots are samples"
         f"{', and red rings suspect values' if is_suspect.any() else ''}."
     )
+    caption = caption if alone else f"{title}. {caption}"
     caption += f" Coordinates: {parse_crs(grid.crs).name}." if grid.crs else ""
     picture = Picture(main_map(images, grid, band, output.style, samples, is_suspect), caption)
     return [Section(title, summary_blocks(outcome, mapped.findings, mapped.cautions), picture)]
