@@ -131,6 +131,3 @@ def _cropped(grid: Grid, extent: Extent) -> Grid:
     if window is None:
         raise ScorpanError("EXTENT does not overlap the covariates; check it and its CRS.")
     return grid.subgrid(window)
-
-
-from ..core.pacing import in_chunks  # noqa: E402, F401

@@ -90,7 +90,7 @@ def extrapolation_warnings(model: Model, shares: Array) -> list[str]:
         if shares[at] >= _NOTABLE_SHARE
     ]
     sentence = (
-        f"The map of {display_name(model.response)} is extrapolated where a layer lies far outside its "
-        f"range at the samples: {', '.join(named)} of the cells."
+        f"The map of {display_name(model.response)} is extrapolated where a layer lies far "
+        f"outside its range at the samples: {', '.join(named)} of the cells."
     )
     return [sentence] if named else []

@@ -18,6 +18,7 @@ from .fitting import Outcome, property_of
 from .formats import map_formats
 from .layer_check import extrapolation_warnings
 from .maps import MapOptions, MapSums, make_maps
+from .zone_table import map_total
 
 DISAGREEMENT = ("spread", "deciles", "decile_spread")
 
@@ -38,6 +39,21 @@ class MapSet:
     @property
     def findings(self) -> list[str]:
         """What the map says as a whole."""
+        return [*self._total(), *self._above_threshold()]
+
+    def _total(self) -> list[str]:
+        model, level = self.outcome.trained.model, self.options.level
+        if self.sums.total is None or not (total := map_total(model, self.sums.total, level)):
+            return []
+        said = (
+            f"The total on the {number(total.area_ha)} ha mapped is {number(total.value)} "
+            f"{total.unit} ({level:.0%} interval: {number(total.lower)} to {number(total.upper)})."
+        )
+        if total.trusted is not None:
+            said += f" With the suspect values trusted it is {number(total.trusted)} {total.unit}."
+        return [said]
+
+    def _above_threshold(self) -> list[str]:
         response, sums = self.outcome.trained.model.response, self.sums
         if "exceedance" not in self.outputs:
             return []

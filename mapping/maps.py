@@ -13,11 +13,13 @@ from ..core.arrays import Array
 from ..core.cells import Cells
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
-from ..core.pacing import in_chunks
+from ..core.pacing import ChunkTimer
 from ..core.run import Run
 from ..core.state import State
 from ..models.model import Model
 from ..models.uncertainty.intervals import check_level
+from ..models.uncertainty.totals import total_sums
+from ..models.units import per_area
 from ..rasters.cells import tile_cells, to_image
 from ..rasters.sinks import TileOutput
 from ..rasters.stack import Stack
@@ -51,7 +53,7 @@ class MapSums:
 
     `above` is where the prediction exceeds the threshold, and `expected_above` the sum of area
     times exceedance probability. `extrapolated` counts, per covariate, the cells that lie far
-    outside its range at the samples.
+    outside its range at the samples. `total` holds the sums behind the total of a stock.
     """
 
     cells: int
@@ -61,6 +63,7 @@ class MapSums:
     above: float = 0.0
     expected_above: float = 0.0
     class_areas: Array | None = None
+    total: Array | None = None
 
 
 def make_maps(
@@ -89,9 +92,16 @@ def make_maps(
 
 
 def map_values(
-    model: Model, cells: Cells, names: Collection[str], options: MapOptions
+    model: Model,
+    cells: Cells,
+    names: Collection[str],
+    options: MapOptions,
+    areas: Array | None = None,
 ) -> dict[str, Array]:
-    """(cell, band) for the prediction and at least the maps in `names`."""
+    """(cell, band) for the prediction and at least the maps in `names`.
+
+    With the cells' `areas` in m², a stock also gets `total`: one row of the sums behind its total.
+    """
     uncertain = not _FROM_THE_DISTRIBUTION.isdisjoint(names)
     prediction = model.predict(cells, "members" in names, sd=uncertain)
     classes = len(model.response.labels)
@@ -113,6 +123,8 @@ def map_values(
             values["interval"] = np.column_stack([lower, upper, upper - lower])
         if "sd" in names:
             values["sd"] = distribution.sd[:, None]
+        if areas is not None and model.uncertainty and per_area(model.response.unit):
+            values["total"] = total_sums(model.uncertainty, cells.xy, distribution, areas)[None]
         if options.threshold is not None:
             values["exceedance"] = distribution.exceedance(options.threshold)[:, None]
     if "applicability" in names:
@@ -151,13 +163,14 @@ class _MapTile:
             gaps = count_gaps(np.isnan(self.stack.read(window)), inside)
         if not len(cells):
             return Tile({}, {"gaps": gaps})
+        areas = self.areas.within(window)[valid]
         parts = [
-            map_values(self.model, chunk, self.names, self.options)
-            for chunk in in_chunks(cells, feedback)
+            map_values(self.model, cells.take(chunk), self.names, self.options, areas[chunk])
+            for chunk in ChunkTimer(8192, 32_768).chunks(len(cells), feedback)
         ]
         values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         images = {name: to_image(values[name], valid) for name in self.names}
-        sums = self._sums(cells, values, self.areas.within(window)[valid])
+        sums = self._sums(cells, values, areas)
         return Tile(images, sums | {"gaps": gaps})
 
     def _sums(self, cells: Cells, values: Mapping[str, Array], areas: Array) -> State:
@@ -174,4 +187,6 @@ class _MapTile:
         if "exceedance" in values:
             sums["above"] = areas @ (predicted > self.options.threshold)
             sums["expected_above"] = areas @ values["exceedance"][:, 0]
+        if "total" in values:
+            sums["total"] = values["total"].sum(axis=0)
         return sums

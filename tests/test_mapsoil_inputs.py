@@ -1,6 +1,7 @@
 """`mapsoil`, `train` and `predict` on changed layers, typing errors and points alone."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -253,3 +254,15 @@ def test_cell_size_resamples_covariates_and_predictions_hold_their_values(scene)
         np.testing.assert_allclose(
             pd.read_csv(table)[name], values[scene.rows, scene.columns], 1e-6
         )
+
+
+def test_the_report_of_a_stock_gives_the_total_that_the_zones_give(scene):
+    result = mapsoil(scene, unit="t/ha")
+    zones = jobs.summarizezones(model=result["model"], output=scene.folder / "all.csv")["output"]
+    whole = pd.read_csv(zones).iloc[0]
+    prediction = read_bands(result["prediction"])["prediction"]
+    assert whole.total == pytest.approx(prediction.sum() / 100, rel=2e-3)
+    numbers = re.search(r"is (\S+) t \(90% interval: (\S+) to (\S+)\)", result["summary"]).groups()
+    expected = [whole.total, whole.total_lower, whole.total_upper]
+    assert list(map(float, numbers)) == pytest.approx(expected, rel=0.01)
+    assert f"mapped is {numbers[0]} t" in result["report"].read_text("utf-8")
