@@ -124,7 +124,12 @@ def sort_into_profiles(survey: HorizonTable, feedback: Feedback) -> Profiles:
     skipped = _why_skipped(of_row, top, bottom)
 
     def ranges(rows: Array, upper: Array, lower: Array) -> tuple[Array, DepthRanges]:
-        rows = rows[np.lexsort((lower[rows], upper[rows], of_row[rows]))]
+        # A stable sort is quick on rows that are nearly in order already, unlike `lexsort`.
+        by_top = (of_row + 1j * upper)[rows]
+        order = np.argsort(by_top, kind="stable")
+        if (np.diff(by_top[order]) == 0).any():
+            order = np.lexsort((lower[rows], upper[rows], of_row[rows]))
+        rows = rows[order]
         return rows, DepthRanges(size, of_row[rows], upper[rows].clip(0), lower[rows])
 
     rows, of_rows = ranges(np.flatnonzero(skipped == 0), top.clip(0), bottom)

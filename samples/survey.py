@@ -1,5 +1,6 @@
 """A survey's horizons, joined to its sites where those are in another table or sheet."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,7 @@ from .options import HorizonSource
 
 # Cores of one site lie closer together than this.
 SITE_METRES = 100.0
+_PLAIN_IDS = re.compile(r"(?:(?!-)[a-z_/-]*+[0-9][a-z0-9_/-]*+\n)++")
 _EARTH_RADIUS = 6_371_000.0
 
 
@@ -85,7 +87,7 @@ def key_codes(table: Table, keys: Sequence[str]) -> Array:
     """Each row's key as a number from 0, in the order of first mention; -1 if a part is empty."""
     codes = np.zeros(len(table), np.int64)
     for key in keys:
-        part = table.codes(key)
+        part = _codes(table, key)
         known = (codes >= 0) & (part >= 0)
         codes[known] = pd.factorize((codes * (part.max(initial=0) + 1) + part)[known])[0]
         codes[~known] = -1
@@ -114,6 +116,16 @@ def first_rows(groups: Array, size: int, rows: Array) -> Array:
     first = np.full(size + 1, -1)  # The last is for rows of no group.
     first[groups[rows[::-1]]] = rows[::-1]
     return first[:-1]
+
+
+def _codes(table: Table, key: str) -> Array:
+    """As `Table.codes`, unsorted. Plain ids such as `P-17` need no comparing of spellings."""
+    if not pd.api.types.is_numeric_dtype(column := table.column(key)):
+        codes, ids = pd.factorize(column.to_numpy(object))
+        lines = "\n".join(map(str, ids)).lower()
+        if _PLAIN_IDS.fullmatch(f"{lines}\n") and len(set(lines.split())) == len(ids):
+            return codes
+    return table.codes(key)
 
 
 def _with_crs(source: VectorLike, crs: str | None) -> VectorSource:

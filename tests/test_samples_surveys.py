@@ -93,6 +93,12 @@ def test_sites_that_cannot_be_joined_are_refused(tmp_path, sites, message):
         harmonized(tmp_path, horizons, sites=lines(tmp_path, sites, "s.csv"))
 
 
+@pytest.mark.parametrize("again", ["pit7", "PIT7", "pit7.", '"pit7 "'])
+def test_a_key_may_be_spelled_loosely(tmp_path, again):
+    horizons = csv_file(tmp_path, f"pit,top,bottom,c\npit7,0,15,1\n{again},15,30,3")
+    assert harmonized(tmp_path, horizons) == [("pit7", 2, None)]
+
+
 def test_horizons_without_any_coordinates_get_a_warning(tmp_path):
     feedback, log = recording()
     harmonized(tmp_path, lines(tmp_path, "pit,top,bottom,c 1,0,30,1", "h.csv"), feedback=feedback)
