@@ -69,6 +69,14 @@ def _interpreted(covariate: Covariate, as_classes: bool | None, feedback: Feedba
     return covariate
 
 
+def check_hint(covariate: Covariate) -> Covariate:
+    """For tools that guess nothing: a DEM with a colour ramp is still no layer of classes."""
+    if not covariate.is_hint:
+        return covariate
+    found, _ = judge_kind(_telling_pieces(covariate), covariate.band, has_hint=True)
+    return replace(covariate, band=replace(covariate.band, categorical=found))
+
+
 def _telling_pieces(covariate: Covariate) -> list[Array]:
     """One fraction shows that a band is continuous, but an angle's unit takes all the probes."""
     may_be_angle = covariate.band.direction or "aspect" in covariate.band.name.lower()

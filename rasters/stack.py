@@ -20,7 +20,7 @@ from .align import AlignedLayer, Footprints
 from .cache import capped_cache
 from .catalogue import Covariate, common_grid, find, list_covariates, quoted, share_crs
 from .gaps import LARGEST_HOLE, NearestValues, fill_small_holes, holes_in
-from .interpret import interpret, match_bands
+from .interpret import check_hint, interpret, match_bands
 from .mask import Mask, open_mask
 from .opening import open_layer
 from .source import GAPS, MaskLike, Names, RasterLike, Rasters, as_sources
@@ -105,7 +105,7 @@ class Stack:
             f"The grid has {grid.width:,} × {grid.height:,} cells of {width} × {height} m ({crs})."
         )
         if finer := dict.fromkeys(r.layer.name for _, r in self._readers if r.coarsens):
-            text += f" It coarsens {quoted(finer)}; set GRID to map on finer cells."
+            text += f" It coarsens {quoted(finer)}."
         return text
 
     def select(self, places: Sequence[int]) -> "Stack":
@@ -168,6 +168,8 @@ def open_stack(
             covariates = interpret(covariates, listed(categorical), listed(continuous), feedback)
             covariates = _without_flat(covariates, feedback)
             _log_kinds(covariates, feedback)
+        else:
+            covariates = [check_hint(covariate) for covariate in covariates]
 
         target = _choose_grid(covariates, grid, trained_on)
         area = _open_area(mask, target, cleanup)

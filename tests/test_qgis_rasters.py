@@ -12,7 +12,7 @@ from scorpan import jobs
 from scorpan.core.errors import ScorpanError
 
 
-@pytest.mark.parametrize("as_layer", [True])
+@pytest.mark.parametrize("as_layer", [True, False])
 def test_a_format_that_rasterio_lacks_is_read_through_qgis(tmp_path, monkeypatch, as_layer):
     start_qgis()
     stored = np.arange(48, dtype=np.int16).reshape(6, 8)

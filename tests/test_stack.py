@@ -153,7 +153,7 @@ def test_the_default_grid(tmp_path, layers, cell, cells, coarsened):
     with open_stack(files, feedback=feedback) as stack:
         assert stack.grid.transform == Affine(cell, 0, WEST, 0, -cell, NORTH)
     said = f"The grid has {cells} × {cells} cells of {cell} × {cell} m (WGS 84 / UTM zone 32N)."
-    said += f" It coarsens {coarsened}; set GRID to map on finer cells." if coarsened else ""
+    said += f" It coarsens {coarsened}." if coarsened else ""
     assert stack.grid_summary == said
     assert said in log
 

@@ -83,7 +83,9 @@ def test_a_colour_ramp_or_a_style_on_a_surface_is_no_legend(tmp_path, levels):
     styled = RasterSource(str(write_raster(tmp_path / "a.tif", values)), class_labels={1: {}})
     with rasterio.open(write_raster(tmp_path / "b.tif", values), "r+") as raster:
         raster.write_colormap(1, {v: (v * 255 // levels, 0, 99, 255) for v in range(levels + 1)})
-    assert [band.categorical for band in opened([styled, tmp_path / "b.tif"])[0]] == [False] * 2
+    for as_covariates in (True, False):
+        bands = opened([styled, tmp_path / "b.tif"], as_covariates=as_covariates)[0]
+        assert [band.categorical for band in bands] == [False] * 2
 
 
 def test_distinct_colours_declare_even_speckled_classes(tmp_path):

@@ -188,6 +188,10 @@ def test_a_kernel_gives_up_midway():
             {"raster": {"crs": None, "transform": from_origin(9, 50, 1e-3, 1e-3)}},
             "'dem' has no CRS and seems to be in degrees",
         ),
+        (
+            {"raster": {"crs": None, "transform": from_origin(9, 50, 1 / 24, 1 / 24)}},
+            "'dem' has no CRS and seems to be in degrees",
+        ),
     ],
 )
 def test_refusals(tmp_path, parameters, message):
