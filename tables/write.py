@@ -146,7 +146,11 @@ def _write_text(path: Path, frame: pd.DataFrame, separator: str) -> None:
     texts = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
     frame = frame.copy()
     for name in texts:
-        frame[name] = frame[name].map(inert)
+        starts = np.unique(frame[name].to_numpy(object).astype("U1"))
+        if any(start.isspace() or start in ("=", "+", "-", "@") for start in starts):
+            frame[name] = frame[name].map(inert)
+    # Python prints a float in half the time that NumPy takes.
+    frame = frame.astype({name: object for name in frame if frame[name].dtype == np.float64})
     # Excel takes a file for UTF-8 only if it has a byte order mark.
     text = frame.rename(columns=inert).to_csv(sep=separator, index=False, lineterminator="\n")
     path.write_text(text, "utf-8" if text.isascii() else "utf-8-sig", newline="")
