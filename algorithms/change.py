@@ -1,7 +1,8 @@
 from dataclasses import replace
 
 from .base import Algorithm, Group, Raster, RasterDestination, Text
-from .shared import SENSOR, THREADS
+from .indices import SENSOR
+from .shared import THREADS
 
 
 class Change(Algorithm):
@@ -17,7 +18,7 @@ class Change(Algorithm):
             "BEFORE", "Earlier image", "Surface reflectance, such as a composite.", required=True
         ),
         Raster("AFTER", "Later image", "Surface reflectance of the same season.", required=True),
-        Text("BANDS", "Bands", "Comma-separated names or numbers. Empty: red, nir and swir1."),
+        Text("BANDS", "Bands (empty: red, nir and swir1)", "Comma-separated names or numbers."),
         SENSOR,
         replace(
             SENSOR,

@@ -1,5 +1,6 @@
 from .base import Algorithm, Group, RasterDestination, Rasters
-from .shared import SENSOR, THREADS
+from .indices import SENSOR
+from .shared import THREADS
 
 
 class CompositeScenes(Algorithm):

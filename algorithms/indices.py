@@ -1,7 +1,24 @@
-from ..covariates.spectral.names import INDICES
-from .base import Algorithm, BandNumber, Group, MultipleChoice, Raster, RasterDestination
-from .shared import SENSOR, THREADS
+from ..covariates.spectral.names import INDICES, SENSOR_NAMES
+from .base import Algorithm, BandNumber, Choice, Group, MultipleChoice, Raster, RasterDestination
+from .shared import THREADS, labelled
 
+SENSOR = Choice(
+    "SENSOR",
+    "Sensor",
+    "Tells the order of unnamed bands, and the scale and offset that turn stored numbers into "
+    "reflectance.",
+    options=labelled(
+        SENSOR_NAMES,
+        "From the layer's and bands' names",
+        "Landsat 4–7, Collection 2",
+        "Landsat 8–9, Collection 2",
+        "Sentinel-2, with the offset of 2022 on",
+        "Sentinel-2, without an offset",
+        "Sentinel-2, scaled to 65,535",
+        "Another sensor: the numbers as they are",
+    ),
+    default="auto",
+)
 _BANDS = {
     "BLUE": "Blue",
     "GREEN": "Green",
@@ -22,8 +39,8 @@ class Indices(Algorithm):
         SENSOR,
         MultipleChoice(
             "INDICES",
-            "Indices",
-            "None chosen: all that the image's bands allow.",
+            "Indices (none ticked: all that the bands allow)",
+            "EVI and SAVI need reflectance; the others are ratios.",
             options={name: name for name in INDICES},
         ),
         *(

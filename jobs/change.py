@@ -1,24 +1,13 @@
 """The `change` tool."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-from rasterio.windows import Window
-
-from ..core.band import Band
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import listed, option
-from ..core.run import Run
 from ..core.staging import PathLike, Staging
-from ..covariates.spectral.names import SENSORS
-from ..covariates.spectral.scene import REFLECTANCE, calibrate_alike, open_scenes
+from ..covariates.spectral.names import SENSOR_NAMES
 from ..rasters.source import RasterLike
-from ..rasters.stack import Stack
-from ..rasters.styles import Style
-from ..rasters.tiles import Tile, run_tiles
-from ..rasters.writer import RasterOutput
 
 DEFAULT_BANDS = ("red", "nir", "swir1")
 
@@ -39,29 +28,21 @@ def change(
     `bands` are names or numbers from 1; by default `red,nir,swir1`. `sensor` holds for both scenes
     unless `after_sensor` is set.
     """
-    first, second = option("SENSOR", sensor, SENSORS), option("AFTER_SENSOR", after_sensor, SENSORS)
-    sensors, wanted = [first, first if second == "auto" else second], listed(bands) or DEFAULT_BANDS
+    from ..core.run import Run
+    from ..covariates.spectral.change import ChangeMagnitude
+    from ..covariates.spectral.scene import open_scenes
+    from ..rasters.styles import Style
+    from ..rasters.tiles import run_tiles
+    from ..rasters.writer import RasterOutput
+
+    first = option("SENSOR", sensor, SENSOR_NAMES)
+    second = option("AFTER_SENSOR", after_sensor, SENSOR_NAMES)
+    sensors = [first, first if second == "auto" else second]
     with (
-        Staging([output], inputs=[before, after]) as staging,
+        Staging(inputs=[before, after], rasters=[output]) as staging,
         open_scenes([before, after], sensors, feedback) as (scenes, grid),
     ):
-        numbers = [[scene.number(one, "BANDS") for one in wanted] for scene in scenes]
-        is_reflectance = calibrate_alike(scenes, numbers, feedback)
-        earlier, later = (
-            Stack([scene.covariate(number, Band(str(number))) for number in own], grid, None)
-            for scene, own in zip(scenes, numbers, strict=True)
-        )
-        band = Band("change_magnitude", REFLECTANCE if is_reflectance else "", "age")
-        run_tiles(
-            partial(_tile, earlier, later),
-            grid,
-            {"change": RasterOutput(staging[output], [band], Style("uncertainty"))},
-            earlier.tiling(8 * len(wanted)),
-            Run(threads=threads, feedback=feedback),
-        )
+        job = ChangeMagnitude(scenes, grid, listed(bands) or DEFAULT_BANDS, feedback)
+        outputs = {"change": RasterOutput(staging[output], job.bands, Style("uncertainty"))}
+        run_tiles(job, grid, outputs, job.tiling, Run(threads=threads, feedback=feedback))
     return staging.written(output=output)
-
-
-def _tile(before: Stack, after: Stack, window: Window, feedback: Feedback) -> Tile:
-    differences = after.read(window) - before.read(window)
-    return Tile({"change": np.linalg.norm(differences, axis=0, keepdims=True)})

@@ -5,16 +5,10 @@ from pathlib import Path
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import option
-from ..core.run import Run
 from ..core.staging import PathLike, Staging
 from ..core.text import count
-from ..covariates.spectral.composite import Composite
-from ..covariates.spectral.names import SENSORS
-from ..covariates.spectral.scene import open_scenes
+from ..covariates.spectral.names import SENSOR_NAMES
 from ..rasters.source import Rasters, as_sources
-from ..rasters.styles import Style
-from ..rasters.tiles import run_tiles
-from ..rasters.writer import RasterOutput
 
 
 def composite(
@@ -32,15 +26,22 @@ def composite(
     without it, a scene's own band named QA_PIXEL or SCL is used. Optical bands are written as
     reflectance, by the `sensor`'s scale and offset.
     """
+    from ..core.run import Run
+    from ..covariates.spectral.composite import Composite
+    from ..covariates.spectral.scene import open_scenes
+    from ..rasters.styles import Style
+    from ..rasters.tiles import run_tiles
+    from ..rasters.writer import RasterOutput
+
     sources, masks = as_sources(scenes), as_sources(quality or ())
     if masks and len(masks) != len(sources):
         raise ScorpanError(
             f"QUALITY has {count(len(masks), 'layer')} for {count(len(sources), 'scene')}; "
             "give one cloud mask per scene, in the same order."
         )
-    sensors = [option("SENSOR", sensor, SENSORS)] * (len(sources) + len(masks))
+    sensors = [option("SENSOR", sensor, SENSOR_NAMES)] * (len(sources) + len(masks))
     with (
-        Staging([output], inputs=[*sources, *masks]) as staging,
+        Staging(inputs=[*sources, *masks], rasters=[output]) as staging,
         open_scenes([*sources, *masks], sensors, feedback) as (opened, grid),
     ):
         job = Composite(opened[: len(sources)], opened[len(sources) :], grid, feedback)

@@ -205,7 +205,7 @@ def test_medians_equal_numpy(scenes, seed):
     ("sensor", "clear_codes", "other_codes", "coarser"),
     [
         ("landsat_4_7", (LANDSAT_CLEAR, LANDSAT_WATER), LANDSAT_UNCLEAR, 1),
-        ("sentinel_2", (2, 4, 5, 6, 7), (0, 1, 3, 8, 9, 10, 11), 2),
+        ("sentinel_2", (4, 5, 6, 7), (0, 1, 2, 3, 8, 9, 10, 11), 2),
         ("sentinel_2", (0,), (1024, 2048), 2),
         ("sentinel_2", (0,), (1,), 1),
     ],

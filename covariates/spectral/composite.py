@@ -15,9 +15,10 @@ from ...core.grid import Grid
 from ...rasters.extent import covering
 from ...rasters.stack import Stack
 from ...rasters.tiles import Tile
-from .clouds import TITLES, identify_mask, is_clear, named_mask
+from .calibration import REFLECTANCE, calibrate_alike
+from .clouds import TITLES, identify_mask, is_before_baseline_4, is_clear, named_mask
 from .median import clear_medians
-from .scene import REFLECTANCE, Scene, calibrate_alike
+from .scene import Scene
 
 _COUNT = Band("clear_count", "scenes", "climate")
 
@@ -40,6 +41,7 @@ class Composite:
                 key,
                 REFLECTANCE if is_reflectance and key in optical else band.unit,
                 band.factor or "vegetation",
+                credit=band.credit,
             )
             for key, band in zip(keys, map(scenes[0].bands.__getitem__, numbers[0]), strict=True)
         ]
@@ -62,6 +64,8 @@ class Composite:
             feedback.info(f"'{scene.layer.name}' has no cloud mask, so all its cells count.")
             return None
         (number, kind), holder = found, mask or scene
+        if kind == "scl" and is_before_baseline_4(scene, holder, number):
+            kind = "old_scl"
         feedback.info(f"'{scene.layer.name}' is masked by '{holder.layer.name}': {TITLES[kind]}.")
         codes = holder.covariate(number, Band("quality", categorical=True))
         return Stack([codes], self.grid, None), kind

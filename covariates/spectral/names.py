@@ -1,5 +1,14 @@
 """The options of the imagery tools, in the order of their numbers: append only."""
 
-SENSORS = ("auto", "landsat_4_7", "landsat_8_9", "sentinel_2", "sentinel_2_no_offset")
+SENSOR_NAMES = (
+    "auto",
+    "landsat_4_7",
+    "landsat_8_9",
+    "sentinel_2",
+    "sentinel_2_no_offset",
+    "sentinel_2_16_bit",
+    "other",
+)
+SENSORS = SENSOR_NAMES[:5]
 INDICES = ("ndvi", "mndwi", "evi", "savi", "ndmi", "bsi")
 ROLES = ("blue", "green", "red", "nir", "swir1", "swir2")

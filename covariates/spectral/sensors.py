@@ -77,6 +77,8 @@ PRESETS = {
     ),
     "sentinel_2": _SENTINEL_2,
     "sentinel_2_no_offset": replace(_SENTINEL_2, offset=0.0),
+    # As the Copernicus Browser exports it.
+    "sentinel_2_16_bit": replace(_SENTINEL_2, scale=1 / 65535, offset=0.0),
 }
 
 # Also the common names of the STAC catalogues.
@@ -90,6 +92,8 @@ def holds_word(pattern: str, name: str) -> re.Match[str] | None:
 def recognise(names: Iterable[str]) -> Sensor | None:
     """The sensor that a layer's or its bands' names give away."""
     text = " ".join(names)
+    if holds_word("b13", text) and not holds_word("s2[a-d](?=_)|msil(1c|2a)", text):
+        return None  # ASTER, MODIS and hyperspectral sensors have a band 12 too.
     return next((sensor for sensor in PRESETS.values() if holds_word(sensor.signs, text)), None)
 
 
