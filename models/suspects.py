@@ -91,7 +91,7 @@ def find_suspects(cells: Cells, target: Target, outliers: str, run: Run) -> Susp
         agree = (logs - expected_logs[row]) / ratios[row] > 0.6
         # Equal values are a code, or a row entered twice.
         witnesses = agree & (values != values[row])
-        if witnesses[neighbours[row, :5]].sum() >= 2:
+        if witnesses[neighbours[row]].sum() >= 2:
             return True
         return ratios[row] < np.log(_LARGEST_FACTOR) and _set_apart(cells, row, agree, witnesses)
 

@@ -33,7 +33,7 @@ def patch_by_patch(learner, cells):
 def sums(network, weights, inputs):
     space = network.workspace(len(inputs))
     space.values[: inputs.size] = inputs.ravel()
-    return forward(network.plan, weights, space, len(inputs), 0)
+    return forward(network.tables, weights, space, len(inputs), 0)
 
 
 def assert_the_map_equals_the_patches(**settings):

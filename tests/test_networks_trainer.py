@@ -5,7 +5,7 @@ from support.networks import CASES, EDGES, PYTORCH, case_learner, case_trainer, 
 from scorpan.core.feedback import LOGGED
 from scorpan.models.learners.networks.descent import assess
 from scorpan.models.learners.networks.passes import backward, forward
-from scorpan.models.learners.networks.trainer import Regimen
+from scorpan.models.learners.networks.trainer import TrainingSettings
 from scorpan.models.learners.registry import learner_class
 
 ORDER = np.arange(EDGES[-1])
@@ -41,7 +41,7 @@ def test_weights_start_glorot_uniform_and_biases_at_zero():
 
 @pytest.mark.parametrize("name", CASES)
 def test_gradients_equal_pytorchs(name, pytorch):
-    trainer = case_trainer(make_case(name), Regimen(1))
+    trainer = case_trainer(make_case(name), TrainingSettings(1))
     trainer.step(ORDER, EDGES[:2])
     np.testing.assert_allclose(trainer.gradient, pytorch[f"{name}.gradient"], 1e-4, 2e-6)
 
@@ -52,7 +52,7 @@ def test_gradients_equal_pytorchs(name, pytorch):
 )
 def test_three_steps_equal_pytorchs(name, optimiser, pytorch):
     case = make_case(name)
-    trainer = case_trainer(case, Regimen(1, optimiser=optimiser))
+    trainer = case_trainer(case, TrainingSettings(1, optimiser=optimiser))
     trainer.step(ORDER, EDGES)
     expected = pytorch[f"{name}.{optimiser}"]
     moved = np.abs(expected - case.weights).max()
@@ -65,10 +65,10 @@ def test_gradients_with_dropout_and_noise_equal_finite_differences(name):
     space, gradient = network.workspace(8), np.empty_like(weights)
 
     def loss(weights):
-        return assess(network.plan, weights, space, examples, ORDER[:8], 12345, 0.2) / 8
+        return assess(network.tables, weights, space, examples, ORDER[:8], 12345, 0.2) / 8
 
     loss(weights)
-    backward(network.plan, weights, space, 8, gradient)
+    backward(network.tables, weights, space, 8, gradient)
     # In every layer, the weight and the bias that matter most, which float32 can resolve.
     for part in (part for layer in network.unpack(np.arange(len(weights))) for part in layer):
         place = part.flat[np.abs(gradient[part]).argmax()]
@@ -79,11 +79,11 @@ def test_gradients_with_dropout_and_noise_equal_finite_differences(name):
 
 def test_dropout_drops_its_share_independently_and_keeps_the_mean():
     case = make_case("dnn")
-    space, step = case.network.workspace(500), case.network.plan.steps[0]
+    space, step = case.network.workspace(500), case.network.tables.steps[0]
     space.values[: 500 * 5] = np.tile(case.examples.inputs[0], 500)
 
     def first_outputs(key):
-        forward(case.network.plan, case.weights, space, 500, key)
+        forward(case.network.tables, case.weights, space, 500, key)
         return space.values[500 * step["output"] :][: 500 * 32].reshape(500, 32).copy()
 
     plain = first_outputs(0)[0]
@@ -99,7 +99,7 @@ def test_onnxruntime_equals_the_forward_pass_and_pytorch(name, pytorch):
     learner, cells = case_learner(case)
     space = case.network.workspace(len(cells))
     space.values[: case.examples.inputs.size] = case.examples.inputs.ravel()
-    sums = forward(case.network.plan, case.weights, space, len(cells), 0)
+    sums = forward(case.network.tables, case.weights, space, len(cells), 0)
     predictions, expected = learner.predict(cells), pytorch[f"{name}.prediction"]
     np.testing.assert_allclose(
         predictions, learner.head.predict(learner.head.scores(sums)), 0, 5e-6
@@ -108,7 +108,7 @@ def test_onnxruntime_equals_the_forward_pass_and_pytorch(name, pytorch):
 
 
 def test_long_training_leaves_no_denormal_numbers():
-    trainer = case_trainer(make_case("ed_dnn"), Regimen(1500))
+    trainer = case_trainer(make_case("ed_dnn"), TrainingSettings(1500))
     trainer.train(1500, LOGGED)
     assert (trainer.gradient == 0).any()
     sizes = np.abs(trainer._state[[0, 2, 3]])

@@ -6,6 +6,7 @@ is sampled, so a cell's values do not depend on the other cells.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,12 +32,7 @@ def agnostic_shap(
     import shap
 
     width = len(cells.bands)
-    absent = np.zeros((1, width))
-    masker = (
-        shap.maskers.Independent(absent)
-        if width <= _MOST_FOR_ALL_COALITIONS
-        else shap.maskers.Partition(absent, clustering=_balanced_tree(width))
-    )
+    masker = _Coalition(None if width <= _MOST_FOR_ALL_COALITIONS else _balanced_tree(width))
     values, baselines = np.empty((len(cells), width)), np.empty(len(cells))
     step = max(1, _VALUES_PER_CALL // max(coalitions(width), len(background) * width))
     for first in range(0, len(cells), step):
@@ -49,6 +45,16 @@ def agnostic_shap(
     return values, baselines
 
 
+@dataclass(frozen=True)
+class _Coalition:
+    """A masker that hands the game the coalition itself. shap's own take long to compile."""
+
+    clustering: Array | None
+
+    def __call__(self, present: Array, _: Array) -> tuple[Array]:
+        return (present[None].copy(),)
+
+
 def _game(
     predict: Callable[[Cells], Array], background: Cells, cells: Cells, outputs: Array
 ) -> Callable[[Array], Array]:
@@ -57,7 +63,7 @@ def _game(
     step = max(1, _VALUES_PER_CALL // (cells.values.size * len(background)))
 
     def some(present: Array) -> Array:
-        mixed = np.where(present[:, None, None] > 0, cells.values[:, None], background.values)
+        mixed = np.where(present[:, None, None], cells.values[:, None], background.values)
         rows = mixed.reshape(-1, len(cells.bands))
         predicted = predict(Cells(cells.bands, rows, np.zeros((len(rows), 2))))
         means = predicted.reshape(len(present), *shape, -1).mean(axis=2)

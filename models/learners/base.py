@@ -116,7 +116,7 @@ class Learner(ABC):
     def stages(
         cls, cells: Cells, target: Target, held_out: Cells, settings: Settings, run: Run
     ) -> Iterator[Array]:
-        """Predictions for `held_out` as fitting goes on, so that tuning can stop a hopeless trial.
+        """Predictions for `held_out` as fitting goes on, so that tuning can prune a trial.
 
         The n-th stage means the same in every trial, and the last is the finished model's.
         """

@@ -20,10 +20,10 @@ from ..validation.splits import holdout
 HELD_OUT = 0.2
 # Trials run in batches of a fixed size, so that the search does not depend on the threads.
 _BATCH = 4
-_MOST_SPREAD_OUT = 12
-# A trial is hopeless if it trails the median finished trial, and the best by this factor.
-_HOPELESS = 1.01
-_FEWEST_TO_JUDGE_BY = 3
+_MOST_INITIAL = 12
+# Median pruning: a trial stops if it trails the median finished trial, and the best by this factor.
+_PRUNING_FACTOR = 1.01
+_FEWEST_FOR_PRUNING = 3
 # A forest can give a class no vote at all, which must not outweigh all other samples.
 _LEAST_PROBABILITY = 1e-3
 
@@ -88,7 +88,7 @@ def tune(
     if not space or trials < 1 or held.all():
         return Search(settings, space)
     # Imported before BLAS is limited, so that the limit also holds for the copy that SciPy loads.
-    from .surrogate import UnitCube, propose, spread_out
+    from .surrogate import UnitCube, latin_hypercube, propose
 
     attempt = partial(
         _attempt,
@@ -101,7 +101,7 @@ def tune(
     cube, random = UnitCube(space), np.random.default_rng(run.seed)
     done: list[Trial] = []
     planned = [dict(settings)]
-    for point in spread_out(cube, min(_MOST_SPREAD_OUT, (trials + 1) // 3), random):
+    for point in latin_hypercube(cube, min(_MOST_INITIAL, (trials + 1) // 3), random):
         if (one := {**settings, **cube.settings(point)}) not in planned:
             planned.append(one)
     forecast = Forecast(run.feedback, after=0, every=10)
@@ -118,7 +118,7 @@ def tune(
             break
         batch, planned = planned[:size], planned[size:]
         part = run.part(len(done) / trials, (len(done) + len(batch)) / trials)
-        done += part.map(partial(attempt, _hopeless_above(done)), batch)
+        done += part.map(partial(attempt, _pruning_limit(done)), batch)
         status = f"Tuning {_title(learner)}: trial {len(done)} of {trials} done"
         forecast.update(len(done) / trials, status)
 
@@ -156,15 +156,15 @@ def _attempt(
     return Trial(settings, tuple(losses), stopped=False)
 
 
-def _hopeless_above(done: Sequence[Trial]) -> Callable[[int], float]:
+def _pruning_limit(done: Sequence[Trial]) -> Callable[[int], float]:
     finished = [trial for trial in done if not trial.stopped]
 
     def limit(stage: int) -> float:
         # Where most trials have already ended, stopping would save nothing.
-        if sum(len(trial.losses) > stage + 1 for trial in finished) < _FEWEST_TO_JUDGE_BY:
+        if sum(len(trial.losses) > stage + 1 for trial in finished) < _FEWEST_FOR_PRUNING:
             return math.inf
         losses = [trial.loss_at(stage) for trial in finished]
-        return max(float(np.median(losses)), _HOPELESS * min(losses))
+        return max(float(np.median(losses)), _PRUNING_FACTOR * min(losses))
 
     return limit
 

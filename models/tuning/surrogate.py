@@ -93,8 +93,8 @@ def _share(axis: Range, value: Any) -> Any:
     return ((np.log(value) if axis.log else value) - low) / ((high - low) or 1)
 
 
-def spread_out(cube: UnitCube, count: int, rng: np.random.Generator) -> Array:
-    """A Latin hypercube, to start from."""
+def latin_hypercube(cube: UnitCube, count: int, rng: np.random.Generator) -> Array:
+    """The points to start from."""
     strata = rng.permuted(np.tile(np.arange(count), (len(cube), 1)), axis=1).T
     return cube.snapped((strata + rng.random(strata.shape)) / max(1, count))
 
@@ -116,11 +116,11 @@ def propose(
         process = GaussianProcessRegressor(kernel, optimizer=None).fit(
             cube.features(points), scores
         )
-        mean, spread = process.predict(options, return_std=True)
-        # Losses are noisy: the hope lies in the surface's doubt, and the mark is its best fit.
-        spread = np.sqrt(np.maximum(spread**2 - kernel.k2.noise_level, 1e-12))
-        z = (process.predict(cube.features(points)).min() - mean) / spread
-        improvement = spread * (z * ndtr(z) + np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi))
+        mean, sd = process.predict(options, return_std=True)
+        # Expected improvement over the best posterior mean, without the losses' own noise.
+        sd = np.sqrt(np.maximum(sd**2 - kernel.k2.noise_level, 1e-12))
+        z = (process.predict(cube.features(points)).min() - mean) / sd
+        improvement = sd * (z * ndtr(z) + np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi))
         improvement[chosen] = -np.inf
         chosen.append(best := int(improvement.argmax()))
         points, scores = np.vstack([points, candidates[best]]), np.append(scores, mean[best])
@@ -142,14 +142,14 @@ def _fit_kernel(features: Array, scores: Array) -> Any:
     lengths = np.full(width, 0.35 * math.sqrt(width))
     kernel = ConstantKernel(1.0) * Matern(lengths, nu=2.5) + WhiteKernel(0.02)
     process = GaussianProcessRegressor(kernel, optimizer=None).fit(features, scores)
-    usual, doubt = kernel.theta, np.append(np.ones(1 + width), 2.0)
+    usual, prior_sd = kernel.theta, np.append(np.ones(1 + width), 2.0)
 
     def objective(theta: Array) -> tuple[float, Array]:
-        likelihood, slope = process.log_marginal_likelihood(theta, True, clone_kernel=False)
-        off = (theta - usual) / doubt
-        return off @ off / 2 - likelihood, off / doubt - slope
+        likelihood, gradient = process.log_marginal_likelihood(theta, True, clone_kernel=False)
+        off = (theta - usual) / prior_sd
+        return off @ off / 2 - likelihood, off / prior_sd - gradient
 
-    bounds = np.column_stack([usual - 3 * doubt, usual + 3 * doubt])
+    bounds = np.column_stack([usual - 3 * prior_sd, usual + 3 * prior_sd])
     found = minimize(objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-4)
     return kernel.clone_with_theta(found.x)
 

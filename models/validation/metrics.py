@@ -18,13 +18,13 @@ def regression_scores(observed: Array, predicted: Array, weights: Array | None =
     errors = predicted - observed
     centred_observed, centred_predicted = observed - mean(observed), predicted - mean(predicted)
     squared, variance = mean(errors**2), mean(centred_observed**2)
-    spread = variance + mean(centred_predicted**2) + mean(errors) ** 2
+    total = variance + mean(centred_predicted**2) + mean(errors) ** 2
     return {
         "r2": 1 - _ratio(squared, variance),
         "rmse": math.sqrt(squared),
         "mae": mean(np.abs(errors)),
         "bias": mean(errors),
-        "ccc": _ratio(2 * mean(centred_observed * centred_predicted), spread),
+        "ccc": _ratio(2 * mean(centred_observed * centred_predicted), total),
     }
 
 

@@ -69,7 +69,7 @@ def clustered_folds(sites: Array, sizes: Array, folds: int, seed: int) -> Iterat
     along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
     for cluster in _clusterings(sites, folds, seed):
         place = np.bincount(cluster, along) / np.bincount(cluster)
-        fold = _deal(np.bincount(cluster, sizes), place, folds)[cluster]
+        fold = _assign(np.bincount(cluster, sizes), place, folds)[cluster]
         held = np.bincount(fold, sizes, folds)
         if held.min() > 0 and held.max() <= largest:
             yield fold
@@ -90,7 +90,7 @@ def _clusterings(sites: Array, fewest: int, seed: int) -> Iterator[Array]:
         yield np.unique(label, return_inverse=True)[1]
 
 
-def _deal(sizes: Array, place: Array, folds: int) -> Array:
+def _assign(sizes: Array, place: Array, folds: int) -> Array:
     """A large cluster is a fold of its own; the rest take turns, in the order of their places."""
     large = sizes >= sizes.sum() / folds
     own = int(large.sum())

@@ -7,7 +7,7 @@ from ..learners.base import Target
 
 
 def random_folds(target: Target, folds: int, seed: int) -> Array:
-    """Each sample's fold, from 0. Classes are dealt evenly; amounts are simply shuffled."""
+    """Each sample's fold, from 0. Only classes are stratified."""
     order, group_of = _ordered_groups(target, seed, stratify=bool(target.classes))
     fold_of = np.empty(len(order), np.int64)
     fold_of[order] = np.arange(len(order)) % folds

@@ -79,10 +79,10 @@ def case_learner(case):
     return learner_class(case.learner)(*parts, inputs[COMPARED], np.zeros((2, 0))), cells
 
 
-def case_trainer(case, regimen, dropout=False):
+def case_trainer(case, training, dropout=False):
     layers = [layer if dropout else replace(layer, dropout=0) for layer in case.network.layers]
     network, rows = replace(case.network, layers=tuple(layers)), np.arange(EDGES[-1])
-    trainer = Trainer(network, case.examples, rows, regimen, np.random.default_rng(0))
+    trainer = Trainer(network, case.examples, rows, training, np.random.default_rng(0))
     trainer.weights[:] = case.weights
     return trainer
 

@@ -115,11 +115,11 @@ def _scan(
     for index in range(len(ordered) - 1):
         place = ordered[index]
         sample = samples[column, place]
-        slot, amount = slots[sample], weighted[sample]
+        slot, added = slots[sample], weighted[sample]
         before = left[slot]
-        left[slot] = before + amount
-        left_squares += amount * (2 * before + amount)
-        right_squares -= amount * (2 * (total[slot] - before) - amount)
+        left[slot] = before + added
+        left_squares += added * (2 * before + added)
+        right_squares -= added * (2 * (total[slot] - before) - added)
         left_weight += weights[sample]
         score = split_score(left_squares, left_weight, right_squares, weight - left_weight)
         score = score if values[column, place] < values[column, ordered[index + 1]] else NO_SPLIT

@@ -16,7 +16,7 @@ def forest_graph(trees: Trees, features: Features, bands: Sequence[Band]) -> onn
     node = np.arange(len(tree)) - trees.starts[tree]
     leaves = np.flatnonzero(is_leaf)
     values = trees.values[trees.links[leaves]]
-    # The operator sums in float32, which an amount far from zero would not survive.
+    # The operator sums in float32, which a target far from zero would not survive.
     base = np.zeros(trees.outputs) if trees.shared_rows else values.mean(axis=0)
     leaf, output = np.nonzero(values if trees.shared_rows else np.ones(values.shape))
 

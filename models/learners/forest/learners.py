@@ -3,8 +3,8 @@
 Settings:
     trees       how many.
     candidates  columns tried per split: a count, a share (a float up to 1), or None for ⌊√p⌋.
-    node_size   nodes of this many distinct samples or fewer are not split; None is 5 for amounts
-                and 1 for classes.
+    node_size   nodes of this many distinct samples or fewer are not split; None is 1 for classes,
+                and otherwise 5.
     sizes       the mean filters, in cells, at which each covariate is given.
 """
 
@@ -108,7 +108,7 @@ class Forest(Learner):
         return self._predictor.mean(self.features.matrix(cells))
 
     def predict_with_sd(self, cells: Cells) -> tuple[Array, Array | None]:
-        """The spread is the standard deviation of the trees' predictions."""
+        """The standard deviation is that of the trees' predictions."""
         if self.trees.outputs > 1:
             return self.predict(cells), None
         mean, square = self._predictor.mean(self.features.matrix(cells), self._moments).T

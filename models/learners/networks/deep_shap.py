@@ -1,6 +1,6 @@
 """Deep SHAP (Lundberg & Lee 2017): DeepLIFT's rescale rule, averaged over reference samples.
 
-For a cell and a reference, the backward pass takes each activation's slope as the ratio of the
+For a cell and a reference, the backward pass takes each activation's derivative as the ratio of the
 differences between the two. A cell's values have the same bits whichever others come with it.
 """
 
@@ -9,7 +9,7 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.kernel import kernel
 from ....core.lanes import LANES, aligned_zeros
-from .layers import Network, Plan, Workspace
+from .layers import LayerTables, Network, Workspace
 from .multipliers import CLOSE, Trace, compare_by_input, compare_by_owner
 from .passes import forward
 from .scaling import Head
@@ -32,17 +32,17 @@ def deep_shap(
     `references` and `inputs` have a flat row each, and `owners` gives each element's covariate.
     `outputs` names, for each cell, the column of the prediction to explain.
     """
-    plan, space = network.plan, network.workspace(1)
+    tables, space = network.tables, network.workspace(1)
     size, last = len(space.values), slice(-head.units, None)
-    overlapping = plan.steps[0]["columns"] != plan.steps[0]["input"]
+    overlapping = tables.steps[0]["columns"] != tables.steps[0]["input"]
     compare = compare_by_owner if overlapping else compare_by_input
-    cells, slopes = Trace(*aligned_zeros(2, size, LANES)), aligned_zeros(size, LANES)
+    cells, gradients = Trace(*aligned_zeros(2, size, LANES)), aligned_zeros(size, LANES)
     values, baselines = np.zeros_like(totals), np.zeros(head.classes or 1)
     group = max(1, _REFERENCE_VALUES_AT_ONCE // size)
     for start in range(0, len(references), group):
         some = references[start : start + group]
         others = Trace(*np.empty((2, len(some), size), np.float32))
-        _trace(plan, weights, space, some, *(part.ravel() for part in others), size, 1)
+        _trace(tables, weights, space, some, *(part.ravel() for part in others), size, 1)
         their_scores = head.scores(others.values[:, last])
         theirs = head.predict(their_scores)
         baselines += theirs.sum(axis=0)
@@ -50,21 +50,21 @@ def deep_shap(
         for top in range(0, len(inputs), LANES):
             block = slice(top, top + LANES)
             rows = np.ascontiguousarray(inputs[block])
-            _trace(plan, weights, space, rows, *(part.ravel() for part in cells), 1, LANES)
+            _trace(tables, weights, space, rows, *(part.ravel() for part in cells), 1, LANES)
             scores = head.scores(np.ascontiguousarray(cells.values[last, : len(rows)].T))
             ends = (scores, head.predict(scores), their_scores, theirs)
             if head.classes:
                 _seed_classes(*ends, outputs[block].astype(np.int64), seeds)
             else:
-                _seed_amounts(*ends, head.spread, seeds)
-            compare(plan, weights, cells, others, seeds, slopes, owners, values[block])
+                _seed_continuous(*ends, head.sd, seeds)
+            compare(tables, weights, cells, others, seeds, gradients, owners, values[block])
     totals += values / len(references)
     return baselines[outputs] / len(references)
 
 
 @kernel
 def _trace(
-    plan: Plan,
+    tables: LayerTables,
     weights: Array,
     space: Workspace,
     inputs: Array,
@@ -77,25 +77,25 @@ def _trace(
     for sample in range(len(inputs)):
         for place in range(inputs.shape[1]):
             space.values[place] = inputs[sample, place]
-        forward(plan, weights, space, np.int64(1), np.int64(0))
+        forward(tables, weights, space, np.int64(1), np.int64(0))
         for place in range(len(space.values)):
             values[sample * sample_stride + place * place_stride] = space.values[place]
             winners[sample * sample_stride + place * place_stride] = space.winners[place]
 
 
 @kernel
-def _seed_amounts(
-    scores: Array, amounts: Array, their_scores: Array, theirs: Array, unit: float, seeds: Array
+def _seed_continuous(
+    scores: Array, limited: Array, their_scores: Array, theirs: Array, unit: float, seeds: Array
 ) -> None:
-    """The rescale rule for the limits on amounts."""
+    """The rescale rule for the limits on a continuous target."""
     for other in range(len(seeds)):
         for cell in range(len(scores)):
             rise, run = (
-                amounts[cell, 0] - theirs[other, 0],
+                limited[cell, 0] - theirs[other, 0],
                 scores[cell, 0] - their_scores[other, 0],
             )
-            slope = rise / run if run else 1.0 * (amounts[cell, 0] == scores[cell, 0])
-            seeds[other, 0, cell] = unit * slope
+            gradient = rise / run if run else 1.0 * (limited[cell, 0] == scores[cell, 0])
+            seeds[other, 0, cell] = unit * gradient
 
 
 @kernel
@@ -104,7 +104,7 @@ def _seed_classes(
 ) -> None:
     """The rescale rule along p[c] = 1 / sum(exp(z[k] - z[c])). For two classes, the sigmoid's."""
     classes, units = logits.shape[1], seeds.shape[1]
-    slopes = np.empty(classes)
+    gradients = np.empty(classes)
     for other in range(len(seeds)):
         for cell in range(len(logits)):
             own, total = wanted[cell], 0.0
@@ -113,10 +113,10 @@ def _seed_classes(
                 run = logits[cell, rival] - their_logits[other, rival] - own_run
                 here = shares[cell, rival] * theirs[other, own]
                 there = theirs[other, rival] * shares[cell, own]
-                slopes[rival] = (there - here) / run if abs(run) > CLOSE else -here
-                total += slopes[rival]
-            slopes[own] -= total
+                gradients[rival] = (there - here) / run if abs(run) > CLOSE else -here
+                total += gradients[rival]
+            gradients[own] -= total
             for unit in range(units):
-                slope = slopes[classes - units + unit]
+                gradient = gradients[classes - units + unit]
                 # Anything smaller would turn into denormal numbers, which are very slow.
-                seeds[other, unit, cell] = slope if abs(slope) > 1e-15 else 0.0
+                seeds[other, unit, cell] = gradient if abs(gradient) > 1e-15 else 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.kernel import REORDER, kernel
-from .layers import Plan, Workspace
+from .layers import LayerTables, Workspace
 from .passes import ONE, ZERO, backward, forward, table, uniform
 
 EPSILON = np.float32(1e-7)
@@ -17,7 +17,7 @@ TINY = np.float32(1e-15)
 class Examples(NamedTuple):
     """Samples, each seen in one or more views. Example e is view e % views of sample e // views.
 
-    `targets` is float32: amounts, or the numbers of `classes`. Input i of view v is
+    `targets` is float32: values, or the numbers of `classes`. Input i of view v is
     `inputs[sample, sources[v, i]] * signs[v, i]`.
     """
 
@@ -47,7 +47,7 @@ class Rule(NamedTuple):
 
 @kernel
 def descend(
-    plan: Plan,
+    tables: LayerTables,
     state: Array,
     space: Workspace,
     examples: Examples,
@@ -64,15 +64,15 @@ def descend(
     losses = np.empty(len(rates))
     for index in range(len(rates)):
         batch = order[edges[index] : edges[index + 1]]
-        losses[index] = assess(plan, state[0], space, examples, batch, keys[index], rule.noise)
-        backward(plan, state[0], space, len(batch), state[1])
+        losses[index] = assess(tables, state[0], space, examples, batch, keys[index], rule.noise)
+        backward(tables, state[0], space, len(batch), state[1])
         _update(state[0], state[1], state[2], state[3], rule, np.float32(rates[index]))
     return losses
 
 
 @kernel
 def assess(
-    plan: Plan,
+    tables: LayerTables,
     weights: Array,
     space: Workspace,
     examples: Examples,
@@ -80,7 +80,7 @@ def assess(
     key: int,
     noise: float,
 ) -> float:
-    """The batch's summed loss. Leaves the slopes of its mean by the outputs in the workspace."""
+    """The batch's summed loss. Leaves the gradients of its mean by the outputs in the workspace."""
     count, (views, width) = len(batch), examples.sources.shape
     inputs = space.values[: count * width]
     samples, sources, signs = examples.inputs, examples.sources, examples.signs
@@ -90,25 +90,25 @@ def assess(
         for place in range(np.uint64(width)):
             inputs[start + place] = samples[sample, sources[view, place]] * signs[view, place]
     if noise:
-        spread = np.float32(noise * np.sqrt(12))
+        noise_width = np.float32(noise * np.sqrt(12))
         for index in range(len(inputs)):
-            inputs[index] += spread * (uniform(key + index) - np.float32(0.5))
-    outputs = forward(plan, weights, space, count, key)
-    slopes = table(space.slopes, count * plan.steps[-1].output, count, outputs.shape[1])
+            inputs[index] += noise_width * (uniform(key + index) - np.float32(0.5))
+    outputs = forward(tables, weights, space, count, key)
+    gradients = table(space.gradients, count * tables.steps[-1].output, count, outputs.shape[1])
     total = 0.0
     for row in range(count):
         target = examples.targets[batch[row] // views]
         if examples.classes:
-            total += _cross_entropy(outputs, slopes, row, int(target))
+            total += _cross_entropy(outputs, gradients, row, int(target))
         else:
             error = outputs[row, 0] - target
-            slopes[row, 0] = 2 * error / count
+            gradients[row, 0] = 2 * error / count
             total += error * error
     return total
 
 
 @kernel
-def _cross_entropy(logits: Array, slopes: Array, row: int, target: int) -> float:
+def _cross_entropy(logits: Array, gradients: Array, row: int, target: int) -> float:
     """With two classes there is one logit, the second's; the first's is zero."""
     count, units = logits.shape
     top = 0.0 if units == 1 else -np.inf
@@ -116,12 +116,12 @@ def _cross_entropy(logits: Array, slopes: Array, row: int, target: int) -> float
         top = max(top, logits[row, unit])
     total = np.exp(-top) if units == 1 else 0.0
     for unit in range(units):
-        slopes[row, unit] = np.exp(logits[row, unit] - top)
-        total += slopes[row, unit]
+        gradients[row, unit] = np.exp(logits[row, unit] - top)
+        total += gradients[row, unit]
     wanted = target - (units == 1)
     for unit in range(units):
-        slope = (slopes[row, unit] / total - (unit == wanted)) / count
-        slopes[row, unit] = slope if abs(slope) > TINY else 0.0
+        partial = (gradients[row, unit] / total - (unit == wanted)) / count
+        gradients[row, unit] = partial if abs(partial) > TINY else 0.0
     return np.log(total) + top - (logits[row, wanted] if wanted >= 0 else 0.0)
 
 
@@ -133,9 +133,9 @@ def _update(
     to_mean, to_square = np.float32(1 - rule.momentum), np.float32(1 - rule.memory)
     shrink = np.float32(1 - rule.decay * rate)
     for index in range(len(weights)):
-        slope = _flushed(gradient[index])
-        mean = _flushed(momentum * means[index] + to_mean * slope)
-        square = max(memory * squares[index] + to_square * slope * slope, TINY * TINY)
+        partial = _flushed(gradient[index])
+        mean = _flushed(momentum * means[index] + to_mean * partial)
+        square = max(memory * squares[index] + to_square * partial * partial, TINY * TINY)
         scale = np.sqrt(square) + EPSILON if memory else ONE
         means[index], squares[index] = mean, square
         weights[index] = _flushed(shrink * weights[index] - rate * mean / scale)

@@ -28,7 +28,7 @@ _CURVE_POINTS = 200
 
 
 def draw_references(target: Target, random: np.random.Generator) -> Array:
-    """The samples that SHAP compares with: `REFERENCES` of each class, or in all for amounts."""
+    """The samples that SHAP compares with: `REFERENCES` of each class, or else in all."""
     strata = target.values if target.classes else np.zeros(len(target))
     drawn = (random.permutation(np.flatnonzero(strata == one)) for one in np.unique(strata))
     return np.sort(np.concatenate([rows[:REFERENCES] for rows in drawn]))
@@ -39,7 +39,7 @@ def learning_curve(head: Head, *losses: Any) -> Array:
 
     A long curve is thinned to means over stretches that grow with the epoch.
     """
-    curve = np.array([np.arange(1, len(losses[0]) + 1), *np.multiply(losses, head.spread**2)])
+    curve = np.array([np.arange(1, len(losses[0]) + 1), *np.multiply(losses, head.sd**2)])
     curve = curve[:, np.isfinite(curve).all(axis=0)]
     count = curve.shape[1]
     if count <= _CURVE_POINTS:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ..onnx_graph import Graph
-from .layers import Layer, Network
+from .layers import Network, NetworkLayer
 from .scaling import Head, InputScale
 
 # onnxruntime's fast convolutions take channels in fours; its others round by the image's size.
@@ -47,7 +47,7 @@ class _Stage(NamedTuple):
     them. `reads_ragged` says that the last of those was itself computed unlike the others.
     """
 
-    layer: Layer
+    layer: NetworkLayer
     weights: tuple[Array, Array] | None
     window: int
     last_window: int
@@ -145,7 +145,7 @@ def _with_scores(network: Network, weights: Array, head: Head) -> list[tuple[Arr
     return [*hidden, (head.scores(matrix) - head.centre, head.scores(biases))]
 
 
-def _activate(graph: Graph, values: str, layer: Layer) -> str:
+def _activate(graph: Graph, values: str, layer: NetworkLayer) -> str:
     return values if layer.activation == "linear" else graph.add(layer.activation.title(), values)
 
 

@@ -14,7 +14,7 @@ LINEAR, RELU, ELU, TANH = range(len(ACTIVATIONS))
 
 
 @dataclass(frozen=True)
-class Layer:
+class NetworkLayer:
     """An unpadded convolution, its activation, a max pool that keeps the ragged edge, and dropout.
 
     Without a `kernel` the layer is dense: one window over its whole input, which it may read
@@ -42,13 +42,13 @@ class Sizes(NamedTuple):
 
 # What a kernel knows of a layer. Its `input` is copied into `columns`, a row per position, whose
 # product with the weights gives `sums`, and those give `output`. These four are offsets into a
-# workspace, per sample; `taps` and `pools` are offsets into `Plan.indices`.
+# workspace, per sample; `taps` and `pools` are offsets into `LayerTables.indices`.
 _OFFSETS = ("input", "columns", "sums", "output", "weights", "biases", "taps", "pools")
 _COUNTS = ("sources", "positions", "pooled", "channels", "fan_in", "units", "activation")
 STEP = np.dtype([*((name, np.int64) for name in _OFFSETS + _COUNTS), ("dropout", np.float64)])
 
 
-class Plan(NamedTuple):
+class LayerTables(NamedTuple):
     """`indices` holds the source of each tap of each position, and each position's pool."""
 
     steps: Array
@@ -59,7 +59,7 @@ class Workspace(NamedTuple):
     """A batch's values in every layer, the derivatives by them, and who won each pool."""
 
     values: Array
-    slopes: Array
+    gradients: Array
     winners: Array
 
 
@@ -68,7 +68,7 @@ class Network:
     """`shape` is one input's (rows, columns, channels). Its weights are one float32 vector."""
 
     shape: tuple[int, int, int]
-    layers: tuple[Layer, ...]
+    layers: tuple[NetworkLayer, ...]
 
     @cached_property
     def sizes(self) -> list[Sizes]:
@@ -93,7 +93,7 @@ class Network:
         """Multiplications in one forward pass."""
         return sum(math.prod(size.convolved) * size.fan_in * layer.units for layer, size in self)
 
-    def __iter__(self) -> "zip[tuple[Layer, Sizes]]":
+    def __iter__(self) -> "zip[tuple[NetworkLayer, Sizes]]":
         return zip(self.layers, self.sizes, strict=True)
 
     def describe(self) -> str:
@@ -121,7 +121,7 @@ class Network:
         return weights
 
     @cached_property
-    def plan(self) -> Plan:
+    def tables(self) -> LayerTables:
         steps = np.zeros(len(self.layers), STEP)
         indices: list[Array] = []
         source, free, weights = 0, math.prod(self.shape), 0
@@ -141,19 +141,19 @@ class Network:
             source, weights = step["output"], step["biases"] + layer.units
             free = source + step["pooled"] * layer.units
             indices += [taps, pools]
-        return Plan(steps, np.concatenate(indices).astype(np.int32))
+        return LayerTables(steps, np.concatenate(indices).astype(np.int32))
 
     def workspace(self, samples: int) -> Workspace:
-        size = samples * (self.plan.steps[-1]["output"] + self.layers[-1].units)
+        size = samples * (self.tables.steps[-1]["output"] + self.layers[-1].units)
         return Workspace(*(np.zeros(size, kind) for kind in (np.float32, np.float32, np.int32)))
 
 
-def _taps(layer: Layer, size: Sizes) -> Array:
+def _taps(layer: NetworkLayer, size: Sizes) -> Array:
     places = np.arange(math.prod(size.source)).reshape(size.source)
     windows = np.lib.stride_tricks.sliding_window_view(places, size.window)
     return np.tile(windows.ravel(), layer.repeats)
 
 
-def _pools(layer: Layer, size: Sizes) -> Array:
+def _pools(layer: NetworkLayer, size: Sizes) -> Array:
     rows, columns = np.indices(size.convolved) // layer.pool
     return (rows * size.pooled[1] + columns).ravel()

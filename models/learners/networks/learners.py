@@ -23,9 +23,9 @@ from ..onnx_graph import Graph
 from .descent import Examples
 from .fitted import NetworkLearner, draw_references, learning_curve
 from .graphs import add_row_networks, add_scaling
-from .layers import Layer, Network
+from .layers import Network, NetworkLayer
 from .scaling import Head, InputScale
-from .trainer import BATCH, Regimen, Trainer, train_all
+from .trainer import BATCH, Trainer, TrainingSettings, train_all
 
 PAPER_EPOCHS = 5000
 MEMBERS = 8
@@ -47,11 +47,11 @@ class CellNetwork(NetworkLearner):
         "decay": None,
         "noise": None,
     }
-    hidden: ClassVar[tuple[Layer, ...]]
+    hidden: ClassVar[tuple[NetworkLayer, ...]]
 
     @classmethod
     def layout(cls, columns: int, outputs: int) -> Network:
-        return Network((1, 1, columns), (*cls.hidden, Layer(outputs, activation="linear")))
+        return Network((1, 1, columns), (*cls.hidden, NetworkLayer(outputs, activation="linear")))
 
     @classmethod
     def search_space(cls, cells: Cells, settings: Settings) -> SearchSpace:
@@ -73,20 +73,20 @@ class CellNetwork(NetworkLearner):
         features = Features.fit(cells)
         matrix = features.matrix(cells)
         scale, head = InputScale.fit(matrix.T, margin), Head.fit(target, margin, regularised)
-        scale = scale.with_calm_indicators(features) if regularised else scale
+        scale = scale.with_unscaled_indicators(features) if regularised else scale
         inputs = np.ascontiguousarray(scale.apply(matrix))
         examples = Examples.plain(inputs, head.targets(target), target.classes)
         network = cls.layout(len(features), head.units)
-        regimen = _regimen(settings, network, count)
+        training = _training_settings(settings, network, count)
         random = np.random.default_rng(run.seed)
         references = inputs[draw_references(target, random)]
         bags = _bags(count, random) if regularised else [np.arange(count)]
         trainers = [
-            Trainer(network, examples, rows, regimen, own)
+            Trainer(network, examples, rows, training, own)
             for rows, own in zip(bags, random.spawn(len(bags)), strict=True)
         ]
         for start, end in zip((0.0, *_STAGES), _STAGES, strict=False):
-            train_all(trainers, math.ceil(end * regimen.epochs), run.part(start, end))
+            train_all(trainers, math.ceil(end * training.epochs), run.part(start, end))
             members = np.array([trainer.weights for trainer in trainers])
             curve = learning_curve(head, np.mean([trainer.losses for trainer in trainers], axis=0))
             yield cls(features, scale, head, network, members, references, curve)
@@ -120,14 +120,14 @@ class CellNetwork(NetworkLearner):
         return graph.model({"prediction": (mean, ("cells", self.head.classes or 1))})
 
 
-def _regimen(settings: Settings, network: Network, samples: int) -> Regimen:
-    regimen = Regimen(PAPER_EPOCHS)
+def _training_settings(settings: Settings, network: Network, samples: int) -> TrainingSettings:
+    training = TrainingSettings(PAPER_EPOCHS)
     if settings["regularised"]:
         steps, per_epoch = 25 * math.sqrt(samples), math.ceil(samples / BATCH)
         epochs = max(20, math.ceil(steps / per_epoch))
-        regimen = Regimen(epochs, rate=0.01, annealed=True).penalised(network, samples)
+        training = TrainingSettings(epochs, rate=0.01, annealed=True).penalised(network, samples)
     given = [key for key in ("epochs", "rate", "decay", "noise") if settings[key] is not None]
-    return replace(regimen, **{key: settings[key] for key in given})
+    return replace(training, **{key: settings[key] for key in given})
 
 
 def _bags(samples: int, random: np.random.Generator) -> list[Array]:
@@ -135,11 +135,15 @@ def _bags(samples: int, random: np.random.Generator) -> list[Array]:
 
 
 class Dnn(CellNetwork):
-    hidden = (Layer(32, dropout=0.25), Layer(16, dropout=0.25))
+    hidden = (NetworkLayer(32, dropout=0.25), NetworkLayer(16, dropout=0.25))
 
 
 class Cnn(CellNetwork):
-    hidden = (Layer(32, kernel=1), Layer(32, kernel=1, dropout=0.25), Layer(16, dropout=0.25))
+    hidden = (
+        NetworkLayer(32, kernel=1),
+        NetworkLayer(32, kernel=1, dropout=0.25),
+        NetworkLayer(16, dropout=0.25),
+    )
 
 
 class Cnn2d(Cnn):
@@ -151,12 +155,18 @@ class Cnn2d(Cnn):
 
 
 class EdDnn(CellNetwork):
-    encoder = (Layer(32), Layer(16), Layer(8))
-    hidden = (*encoder, Layer(32), Layer(16))
+    encoder = (NetworkLayer(32), NetworkLayer(16), NetworkLayer(8))
+    hidden = (*encoder, NetworkLayer(32), NetworkLayer(16))
 
 
 class EdCnn(CellNetwork):
     """The decoder's upsampling gives two equal rows, so the next dense layer reads one twice."""
 
-    encoder = (Layer(16, kernel=1), Layer(32, kernel=1), Layer(8))
-    hidden = (*encoder, Layer(64), Layer(32, kernel=1), Layer(16, kernel=1), Layer(16, repeats=2))
+    encoder = (NetworkLayer(16, kernel=1), NetworkLayer(32, kernel=1), NetworkLayer(8))
+    hidden = (
+        *encoder,
+        NetworkLayer(64),
+        NetworkLayer(32, kernel=1),
+        NetworkLayer(16, kernel=1),
+        NetworkLayer(16, repeats=2),
+    )

@@ -1,6 +1,6 @@
 """DeepLIFT's backward pass, for cells side by side in SIMD lanes and one reference at a time.
 
-`slopes` is (place, lane), with the places of a workspace of one sample.
+`gradients` is (place, lane), with the places of a workspace of one sample.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.kernel import REORDER, kernel
 from ....core.lanes import LANES, broadcast, if_equal, if_greater, load, store
-from .layers import Plan
+from .layers import LayerTables
 from .passes import ZERO, derivative, fill, table
 
 # Below this difference the ratio is replaced by the derivative, as in the shap library.
@@ -26,24 +26,24 @@ class Trace(NamedTuple):
 
 @kernel
 def compare_by_input(
-    plan: Plan,
+    tables: LayerTables,
     weights: Array,
     cells: Trace,
     others: Trace,
     seeds: Array,
-    slopes: Array,
+    gradients: Array,
     owners: Array,
     values: Array,
 ) -> None:
     """Add to `values` each input's multiplier times its difference from each reference."""
     totals = np.zeros((len(owners), LANES), np.float32)
     for other in range(len(seeds)):
-        _multipliers(plan, weights, cells, others, other, seeds, slopes)
-        _pull_back(plan.steps[0], plan.indices, weights, slopes)
+        _multipliers(tables, weights, cells, others, other, seeds, gradients)
+        _pull_back(tables.steps[0], tables.indices, weights, gradients)
         for place in range(len(owners)):
             at = place * LANES
             change = load(cells.values, at) - others.values[other, place]
-            store(totals, at, load(totals, at) + load(slopes, at) * change)
+            store(totals, at, load(totals, at) + load(gradients, at) * change)
     for cell in range(len(values)):
         for place in range(len(owners)):
             values[cell, owners[place]] += totals[place, cell]
@@ -51,12 +51,12 @@ def compare_by_input(
 
 @kernel(fastmath=REORDER)
 def compare_by_owner(
-    plan: Plan,
+    tables: LayerTables,
     weights: Array,
     cells: Trace,
     others: Trace,
     seeds: Array,
-    slopes: Array,
+    gradients: Array,
     owners: Array,
     values: Array,
 ) -> None:
@@ -64,17 +64,17 @@ def compare_by_owner(
 
     Its sums are split into each owner's part, and those are what the multipliers weigh.
     """
-    step, covariates = plan.steps[0], values.shape[1]
+    step, covariates = tables.steps[0], values.shape[1]
     size = step.positions * step.units
     parts = np.empty((covariates, size), np.float32)
     weighed, totals = np.empty((covariates, LANES), np.float32), np.zeros((size, LANES), np.float32)
     for other in range(len(seeds)):
-        _multipliers(plan, weights, cells, others, other, seeds, slopes)
+        _multipliers(tables, weights, cells, others, other, seeds, gradients)
         _split_sums(step, weights, others.values[other], owners, parts)
-        _multiply(parts, slopes, step.sums, weighed, np.int64(0), np.bool_(False))
+        _multiply(parts, gradients, step.sums, weighed, np.int64(0), np.bool_(False))
         for place in range(size):
             at = place * LANES
-            store(totals, at, load(totals, at) + load(slopes, step.sums * LANES + at))
+            store(totals, at, load(totals, at) + load(gradients, step.sums * LANES + at))
         for cell in range(len(values)):
             for owner in range(covariates):
                 values[cell, owner] -= weighed[owner, cell]
@@ -106,30 +106,36 @@ def _split_sums(step: np.record, weights: Array, trace: Array, owners: Array, pa
 
 @kernel
 def _multipliers(
-    plan: Plan, weights: Array, cells: Trace, others: Trace, other: int, seeds: Array, slopes: Array
+    tables: LayerTables,
+    weights: Array,
+    cells: Trace,
+    others: Trace,
+    other: int,
+    seeds: Array,
+    gradients: Array,
 ) -> None:
     """From the multipliers of the last layer's sums, write those of the first layer's."""
     units = seeds.shape[1]
     for unit in range(units):
         seed = load(seeds, (other * units + unit) * LANES)
-        store(slopes, (plan.steps[-1].sums + unit) * LANES, seed)
-    for index in range(len(plan.steps) - 1, 0, -1):
-        _pull_back(plan.steps[index], plan.indices, weights, slopes)
-        _rescale(plan.steps[index - 1], plan.indices, cells, others, other, slopes)
+        store(gradients, (tables.steps[-1].sums + unit) * LANES, seed)
+    for index in range(len(tables.steps) - 1, 0, -1):
+        _pull_back(tables.steps[index], tables.indices, weights, gradients)
+        _rescale(tables.steps[index - 1], tables.indices, cells, others, other, gradients)
 
 
 @kernel
-def _pull_back(step: np.record, indices: Array, weights: Array, slopes: Array) -> None:
+def _pull_back(step: np.record, indices: Array, weights: Array, gradients: Array) -> None:
     overlapping, taps = step.columns != step.input, step.fan_in // step.channels
     for place in range(step.sources * step.channels if overlapping else 0):
-        store(slopes, (step.input + place) * LANES, 0.0)
+        store(gradients, (step.input + place) * LANES, 0.0)
     for tap in range(taps):
         start = step.weights + tap * step.channels * step.units
         matrix = table(weights, start, step.channels, step.units)
         for position in range(step.positions):
             source = step.input + indices[step.taps + position * taps + tap] * step.channels
             _multiply(
-                matrix, slopes, step.sums + position * step.units, slopes, source, overlapping
+                matrix, gradients, step.sums + position * step.units, gradients, source, overlapping
             )
 
 
@@ -159,7 +165,7 @@ def _multiply(
 
 @kernel
 def _rescale(
-    step: np.record, indices: Array, cells: Trace, others: Trace, other: int, slopes: Array
+    step: np.record, indices: Array, cells: Trace, others: Trace, other: int, gradients: Array
 ) -> None:
     """A pool's whole difference goes to the position that won it on the side that is higher."""
     theirs, their_winners = others.values[other], others.winners[other]
@@ -173,19 +179,19 @@ def _rescale(
             before, after = np.uint64(sums + unit), np.uint64(outputs + unit)
             run = load(cells.values, (sums + unit) * LANES) - theirs[before]
             rise = load(cells.values, (outputs + unit) * LANES) - theirs[after]
-            slope = _ratio(rise, run, derivative(activation, theirs[after]))
-            slope = slope * load(slopes, (outputs + unit) * LANES)
+            gradient = _ratio(rise, run, derivative(activation, theirs[after]))
+            gradient = gradient * load(gradients, (outputs + unit) * LANES)
             if pooling:
                 ours = load(cells.winners, (outputs + unit) * LANES)
-                slope = if_equal(
-                    if_greater(rise, 0, ours, their_winners[after]), position, slope, 0
+                gradient = if_equal(
+                    if_greater(rise, 0, ours, their_winners[after]), position, gradient, 0
                 )
-            store(slopes, (sums + unit) * LANES, slope)
+            store(gradients, (sums + unit) * LANES, gradient)
 
 
 @kernel
 def _ratio(rise: Any, run: Any, tangent: float) -> Any:
     ratio = rise / run
-    # No activation has a slope outside 0 to 1, so anything beyond is rounding.
+    # No activation has a derivative outside 0 to 1, so anything beyond is rounding.
     ratio = if_greater(ratio, 1, 1, if_greater(ratio, 0, ratio, 0))
     return if_greater(run * run, CLOSE * CLOSE, ratio, tangent)

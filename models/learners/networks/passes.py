@@ -7,7 +7,7 @@ import scipy.linalg.cython_blas  # noqa: F401
 
 from ....core.arrays import Array
 from ....core.kernel import REORDER, kernel
-from .layers import ELU, LINEAR, RELU, TANH, Plan, Workspace
+from .layers import ELU, LINEAR, RELU, TANH, LayerTables, Workspace
 
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -37,13 +37,13 @@ def derivative(activation: int, output: np.float32) -> np.float32:
 
 
 @kernel
-def forward(plan: Plan, weights: Array, space: Workspace, count: int, key: int) -> Array:
+def forward(tables: LayerTables, weights: Array, space: Workspace, count: int, key: int) -> Array:
     """The outputs for the inputs at the start of `space.values`. A `key` above 0 draws dropout."""
     values = space.values
-    for step in plan.steps:
+    for step in tables.steps:
         rows, pooled_rows, units = count * step.positions, count * step.pooled, step.units
         if step.columns != step.input:
-            _gather(step, plan.indices, values, count)
+            _gather(step, tables.indices, values, count)
         sums = table(values, count * step.sums, rows, units)
         columns = table(values, count * step.columns, rows, step.fan_in)
         np.dot(columns, table(weights, step.weights, step.fan_in, units), sums)
@@ -53,7 +53,7 @@ def forward(plan: Plan, weights: Array, space: Workspace, count: int, key: int) 
         else:
             # Activations never fall, so pooling may come first, which leaves fewer to compute.
             winners = table(space.winners, count * step.output, pooled_rows, units)
-            _pool(step, plan.indices, sums, weights[step.biases :], outputs, winners)
+            _pool(step, tables.indices, sums, weights[step.biases :], outputs, winners)
         _activate(outputs.ravel(), step.activation)
         if key and step.dropout:
             _drop(outputs.ravel(), np.float32(step.dropout), key + count * step.output)
@@ -61,37 +61,39 @@ def forward(plan: Plan, weights: Array, space: Workspace, count: int, key: int) 
 
 
 @kernel
-def backward(plan: Plan, weights: Array, space: Workspace, count: int, gradient: Array) -> None:
-    """Fill `gradient` after a forward pass with dropout, given the slopes of its outputs."""
-    for index in range(len(plan.steps) - 1, -1, -1):
-        step = plan.steps[index]
+def backward(
+    tables: LayerTables, weights: Array, space: Workspace, count: int, gradient: Array
+) -> None:
+    """Fill `gradient` after a forward pass with dropout, given the gradients of its outputs."""
+    for index in range(len(tables.steps) - 1, -1, -1):
+        step = tables.steps[index]
         rows, pooled_rows, units = count * step.positions, count * step.pooled, step.units
-        slopes = table(space.slopes, count * step.output, pooled_rows, units)
+        gradients = table(space.gradients, count * step.output, pooled_rows, units)
         outputs = space.values[count * step.output :]
-        _gate(slopes.ravel(), outputs, step.activation, np.float32(step.dropout))
-        _sum_rows(slopes, gradient[step.biases : step.biases + units])
+        _gate(gradients.ravel(), outputs, step.activation, np.float32(step.dropout))
+        _sum_rows(gradients, gradient[step.biases : step.biases + units])
         if rows != pooled_rows:
             winners = table(space.winners, count * step.output, pooled_rows, units)
-            pooled, slopes = slopes, table(space.slopes, count * step.sums, rows, units)
-            _unpool(step, plan.indices, pooled, winners, slopes)
+            pooled, gradients = gradients, table(space.gradients, count * step.sums, rows, units)
+            _unpool(step, tables.indices, pooled, winners, gradients)
         columns = table(space.values, count * step.columns, rows, step.fan_in)
-        np.dot(columns.T, slopes, table(gradient, step.weights, step.fan_in, units))
+        np.dot(columns.T, gradients, table(gradient, step.weights, step.fan_in, units))
         if index:
-            pull_back(step, plan.indices, weights, slopes, space.slopes, count)
+            pull_back(step, tables.indices, weights, gradients, space.gradients, count)
 
 
 @kernel
 def pull_back(
-    step: np.record, indices: Array, weights: Array, of_sums: Array, slopes: Array, count: int
+    step: np.record, indices: Array, weights: Array, of_sums: Array, gradients: Array, count: int
 ) -> None:
-    """From the slopes of a layer's sums, write those of its input."""
-    of_columns = table(slopes, count * step.columns, len(of_sums), step.fan_in)
+    """From the gradients of a layer's sums, write those of its input."""
+    of_columns = table(gradients, count * step.columns, len(of_sums), step.fan_in)
     np.dot(of_sums, table(weights, step.weights, step.fan_in, step.units).T, of_columns)
     if step.columns == step.input:
         return
     taps = indices[step.taps : step.pools]
-    copies = table(slopes, count * step.columns, count * len(taps), step.channels)
-    sources = table(slopes, count * step.input, count * step.sources, step.channels)
+    copies = table(gradients, count * step.columns, count * len(taps), step.channels)
+    sources = table(gradients, count * step.input, count * step.sources, step.channels)
     fill(sources.ravel(), ZERO)
     for sample in range(count):
         for tap in range(len(taps)):
@@ -126,11 +128,11 @@ def _add_biases(sums: Array, biases: Array, outputs: Array) -> None:
 
 
 @kernel
-def _sum_rows(slopes: Array, totals: Array) -> None:
+def _sum_rows(gradients: Array, totals: Array) -> None:
     fill(totals, ZERO)
-    for row in range(len(slopes)):
-        for unit in range(slopes.shape[1]):
-            totals[unit] += slopes[row, unit]
+    for row in range(len(gradients)):
+        for unit in range(gradients.shape[1]):
+            totals[unit] += gradients[row, unit]
 
 
 @kernel
@@ -153,13 +155,15 @@ def _pool(
 
 
 @kernel
-def _unpool(step: np.record, indices: Array, pooled: Array, winners: Array, slopes: Array) -> None:
-    for row in range(len(slopes)):
+def _unpool(
+    step: np.record, indices: Array, pooled: Array, winners: Array, gradients: Array
+) -> None:
+    for row in range(len(gradients)):
         sample, position = divmod(row, step.positions)
         pool = sample * step.pooled + indices[step.pools + position]
-        for unit in range(slopes.shape[1]):
-            slope = pooled[pool, unit]
-            slopes[row, unit] = slope if winners[pool, unit] == np.int32(position) else ZERO
+        for unit in range(gradients.shape[1]):
+            own = pooled[pool, unit]
+            gradients[row, unit] = own if winners[pool, unit] == np.int32(position) else ZERO
 
 
 @kernel(fastmath=REORDER)
@@ -183,10 +187,10 @@ def _drop(values: Array, rate: np.float32, key: int) -> None:
 
 
 @kernel
-def _gate(slopes: Array, outputs: Array, activation: int, dropout: np.float32) -> None:
-    """Take slopes back through dropout and the activation. A dropped output is exactly zero."""
+def _gate(gradients: Array, outputs: Array, activation: int, dropout: np.float32) -> None:
+    """Take gradients back through dropout and the activation. A dropped output is exactly zero."""
     kept = ONE - dropout
     boost = ONE / kept
-    for index in range(len(slopes)):
+    for index in range(len(gradients)):
         gate = boost * derivative(activation, outputs[index] * kept)
-        slopes[index] *= ZERO if (dropout > 0) & (outputs[index] == 0) else gate
+        gradients[index] *= ZERO if (dropout > 0) & (outputs[index] == 0) else gate

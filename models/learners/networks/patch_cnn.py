@@ -22,11 +22,11 @@ from ..onnx_graph import Graph
 from .descent import Examples
 from .fitted import NetworkLearner, draw_references, learning_curve
 from .graphs import CHANNEL_STEP, add_image_network, pad_channels
-from .layers import ACTIVATIONS, Layer, Network
+from .layers import ACTIVATIONS, Network, NetworkLayer
 from .patches import REACH, add_preparation, fit_scale, patch_rows, prepare, surroundings_of
 from .rotation import Turns
 from .scaling import Head
-from .trainer import OPTIMISERS, EarlyStopping, Regimen, Trainer, train_all
+from .trainer import OPTIMISERS, EarlyStopping, Trainer, TrainingSettings, train_all
 
 PATCH_SIZES = tuple(size for size in PAPER_SIZES if size > 1)
 LARGEST_PATCH = 63
@@ -44,15 +44,19 @@ def patch_network(settings: Settings, columns: int, outputs: int) -> Network:
     Filters are dropped until a forward pass takes at most `max_work` multiplications.
     """
     size, activation = int(settings["patch_size"]), settings["activation"]
-    dense = Layer(_rounded(settings["dense_units"]), activation=activation)
+    dense = NetworkLayer(_rounded(settings["dense_units"]), activation=activation)
     for filters in range(_rounded(settings["max_filters"]), 0, -_UNIT_STEP):
         layers, side = [], size
         for _ in range(int(settings["depth"])):
             kernel = min(int(settings["kernel"]), side)
             pool = min(int(settings["pool"]), side - kernel + 1)
-            layers.append(Layer(filters, kernel, pool, activation, float(settings["dropout"])))
+            layers.append(
+                NetworkLayer(filters, kernel, pool, activation, float(settings["dropout"]))
+            )
             side = math.ceil((side - kernel + 1) / pool)
-        network = Network((size, size, columns), (*layers, dense, Layer(outputs, 0, 1, "linear")))
+        network = Network(
+            (size, size, columns), (*layers, dense, NetworkLayer(outputs, 0, 1, "linear"))
+        )
         if network.work <= settings["max_work"]:
             break
     return network
@@ -124,18 +128,20 @@ class PatchCnn(NetworkLearner):
         examples = Examples(inputs, head.targets(target), target.classes, *turns.views(network))
         random = np.random.default_rng(run.seed)
         references = inputs[draw_references(target, random)]
-        regimen = Regimen(int(settings["epochs"]), settings["rate"], settings["optimiser"])
-        regimen = regimen.penalised(network, len(cells)) if settings["regularised"] else regimen
+        training = TrainingSettings(
+            int(settings["epochs"]), settings["rate"], settings["optimiser"]
+        )
+        training = training.penalised(network, len(cells)) if settings["regularised"] else training
         copies = []
         for number, own in enumerate(random.spawn(count)):
             held = holdout(target, _INNER_SHARE, run.seed + number)
             # Samples that are all one group cannot be split.
             rows = np.flatnonzero(held if held.all() else ~held)
-            trainer = Trainer(turns.widen(network), examples, rows, regimen, own)
+            trainer = Trainer(turns.widen(network), examples, rows, training, own)
             copies.append(EarlyStopping(trainer, np.flatnonzero(held)))
         for stage, epochs in enumerate(_STAGE_EPOCHS):
             part = run.part(stage / len(_STAGE_EPOCHS), (stage + 1) / len(_STAGE_EPOCHS))
-            train_all(copies, min(epochs, regimen.epochs), part)
+            train_all(copies, min(epochs, training.epochs), part)
             members = np.array([turns.fold(network, copy.weights) for copy in copies])
             curve = learning_curve(head, copies[0].trainer.losses, copies[0].losses)
             yield cls(features, scale, head, network, members, references, curve)

@@ -39,7 +39,7 @@ def fit_scale(cells: Cells, features: Features, size: int, feedback: Feedback) -
             valid = band[~np.isnan(band)]
             yield from (column.encode(valid).astype(np.float32) for column in columns)
 
-    return InputScale.fit(encoded(), margin=0.0).with_calm_indicators(features)
+    return InputScale.fit(encoded(), margin=0.0).with_unscaled_indicators(features)
 
 
 def prepare(images: Array, features: Features, scale: InputScale) -> Array:

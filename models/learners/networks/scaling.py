@@ -37,11 +37,11 @@ class InputScale:
 
     @classmethod
     def fit(cls, columns: Iterable[Array], margin: float) -> "InputScale":
-        low, high, centre, spread = np.transpose([_summary(values, margin) for values in columns])
-        factor = 1 / np.where(spread > 1 / _LARGEST, spread, np.inf)
+        low, high, centre, sd = np.transpose([_summary(values, margin) for values in columns])
+        factor = 1 / np.where(sd > 1 / _LARGEST, sd, np.inf)
         return cls(*(part.astype(np.float32) for part in (low, high, centre, factor)))
 
-    def with_calm_indicators(self, features: Features) -> "InputScale":
+    def with_unscaled_indicators(self, features: Features) -> "InputScale":
         """Scale every category alike. A rare one's z-score is huge, and drowns the other inputs."""
         indicators = np.array([column.kind == "indicator" for column in features.columns])
         return replace(self, factor=np.where(indicators, np.sign(self.factor), self.factor))
@@ -65,20 +65,20 @@ class InputScale:
 
 @dataclass(frozen=True)
 class Head:
-    """Turns a network's last sums into probabilities, or into amounts between `low` and `high`."""
+    """Turns a network's last sums into probabilities, or into values between `low` and `high`."""
 
     classes: int
     low: float = 0.0
     high: float = 0.0
     centre: float = 0.0
-    spread: float = 1.0
+    sd: float = 1.0
 
     @classmethod
     def fit(cls, target: Target, margin: float, standardise: bool) -> "Head":
         if target.classes:
             return cls(target.classes)
-        low, high, centre, spread = map(float, _summary(target.values, margin))
-        return cls(0, low, high, centre, spread or 1.0) if standardise else cls(0, low, high)
+        low, high, centre, sd = map(float, _summary(target.values, margin))
+        return cls(0, low, high, centre, sd or 1.0) if standardise else cls(0, low, high)
 
     @property
     def units(self) -> int:
@@ -86,18 +86,18 @@ class Head:
         return self.classes if self.classes > 2 else 1
 
     def targets(self, target: Target) -> Array:
-        return ((target.values - self.centre) / self.spread).astype(np.float32)
+        return ((target.values - self.centre) / self.sd).astype(np.float32)
 
     def scores(self, sums: Array) -> Array:
-        """float64 (…, output): amounts before their limits, or a logit for every class."""
-        scores = sums.astype(np.float64) * self.spread + self.centre
+        """float64 (…, output): values before their limits, or a logit for every class."""
+        scores = sums.astype(np.float64) * self.sd + self.centre
         return np.insert(scores, 0, 0.0, axis=-1) if self.classes == 2 else scores
 
     def predict(self, scores: Array) -> Array:
         return softmax(scores, axis=-1) if self.classes else np.clip(scores, self.low, self.high)
 
     def state(self) -> State:
-        return {"amounts": np.array([self.low, self.high, self.centre, self.spread])}
+        return {"amounts": np.array([self.low, self.high, self.centre, self.sd])}
 
     @classmethod
     def restore(cls, state: State, outputs: int) -> "Head":

@@ -22,7 +22,7 @@ _PATIENCE_EPOCHS, _PATIENCE_STEPS = 5, 300
 
 
 @dataclass(frozen=True)
-class Regimen:
+class TrainingSettings:
     """How to train. `decay` is decoupled, as in AdamW; `annealed` lets the rate fall to zero."""
 
     epochs: int
@@ -33,7 +33,7 @@ class Regimen:
     annealed: bool = False
     even_batches: bool = False
 
-    def penalised(self, network: Network, samples: int) -> "Regimen":
+    def penalised(self, network: Network, samples: int) -> "TrainingSettings":
         """With decay and noise that fade as samples grow. Dropout does part of the noise's work."""
         scarcity = (150 / samples) ** 0.5
         noise = 0.15 if any(layer.dropout for layer in network.layers) else 0.25
@@ -64,10 +64,15 @@ class Trainer:
         network: Network,
         examples: Examples,
         rows: Array,
-        regimen: Regimen,
+        training: TrainingSettings,
         random: np.random.Generator,
     ) -> None:
-        self.network, self.examples, self.regimen, self._random = network, examples, regimen, random
+        self.network, self.examples, self.training, self._random = (
+            network,
+            examples,
+            training,
+            random,
+        )
         views = len(examples.sources)
         self._numbers = (rows[:, None] * views + np.arange(views)).ravel()
         self._state = np.zeros((4, sum(network.parameters)), np.float32)
@@ -75,9 +80,9 @@ class Trainer:
         self.weights[:] = network.initial_weights(random)
         self._space = network.workspace(BATCH)
         self._rule = Rule(
-            *OPTIMISERS[regimen.optimiser], float(regimen.decay), float(regimen.noise)
+            *OPTIMISERS[training.optimiser], float(training.decay), float(training.noise)
         )
-        self._starts = regimen.batch_starts(len(self._numbers))
+        self._starts = training.batch_starts(len(self._numbers))
         self.steps_per_epoch = len(self._starts)
         self._per_call = max(1, _WORK_PER_CALL // (BATCH * network.work + _WORK_PER_STEP))
         self._steps = 0
@@ -106,10 +111,10 @@ class Trainer:
         """Take a step on each batch of examples between two `edges`; return their summed losses."""
         steps = self._steps + np.arange(1, len(edges))
         self._steps += len(steps)
-        rates = self.regimen.rates(steps, self.steps_per_epoch)
+        rates = self.training.rates(steps, self.steps_per_epoch)
         keys = self._random.integers(1, 2**32, len(steps))
         return descend(
-            self.network.plan, self._state, self._space, self.examples, self._rule,
+            self.network.tables, self._state, self._space, self.examples, self._rule,
             order, edges, rates, keys,
         )  # fmt: skip
 
@@ -120,7 +125,7 @@ class Trainer:
             feedback.check()
             batch = numbers[start : start + BATCH]
             total += assess(
-                self.network.plan, self.weights, self._space, self.examples, batch, 0, 0.0
+                self.network.tables, self.weights, self._space, self.examples, batch, 0, 0.0
             )
         return total / len(rows)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.feedback import Feedback
-from .parameters import Table
+from .parameters import ParameterTable
 from .syntax import COVARIANCE, LOADING, REGRESSION, refusal
 
 # Keeps the likelihood finite when one variable is an exact function of others.
@@ -23,7 +23,7 @@ _DAMPINGS = (1e-12, *np.logspace(-4, 6, 11))
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Solution:
     """`values` and `errors` go by parameter; an error is NaN if it is fixed or unknown.
 
     `sample` and `implied` are covariances of the variables divided by `scales`; `implied` includes
@@ -40,7 +40,7 @@ class Estimate:
     identified: bool
 
 
-def estimate(table: Table, data: Array, feedback: Feedback) -> Estimate:
+def estimate(table: ParameterTable, data: Array, feedback: Feedback) -> Solution:
     """Fit to `data` (sample, observed variable)."""
     with np.errstate(all="ignore"):
         problem = _Problem(table, data)
@@ -51,7 +51,7 @@ def estimate(table: Table, data: Array, feedback: Feedback) -> Estimate:
         if identified and converged:
             variances = 2 / len(data) * np.diag(np.linalg.inv(information))
             errors[problem.free] = (np.sqrt(variances) / size)[problem.owners]
-        return Estimate(
+        return Solution(
             problem.values(unknowns),
             errors,
             problem.scales,
@@ -86,10 +86,10 @@ def _minimise(problem: "_Problem", feedback: Feedback) -> tuple[Array, bool]:
 
 
 class _Problem:
-    def __init__(self, table: Table, data: Array) -> None:
+    def __init__(self, table: ParameterTable, data: Array) -> None:
         self.table = table
-        spread = np.where(np.ptp(data, axis=0) > 0, data.std(axis=0), 1.0)
-        scores = (data - data.mean(axis=0)) / spread
+        sd = np.where(np.ptp(data, axis=0) > 0, data.std(axis=0), 1.0)
+        scores = (data - data.mean(axis=0)) / sd
         self.sample = scores.T @ scores / len(data) + _RIDGE * np.eye(table.observed)
         self._log_determinant = np.linalg.slogdet(self.sample)[1]
 
@@ -101,7 +101,7 @@ class _Problem:
         self._fixed = np.array(fixed)
 
         self._stand_ins = np.array([self._stand_in(at) for at in range(len(table.variables))])
-        self.scales = spread[self._stand_ins]
+        self.scales = sd[self._stand_ins]
         across = self.scales[self.columns]
         self._to_scores = np.where(self.is_path, across, 1 / across) / self.scales[self.rows]
 
@@ -137,16 +137,16 @@ class _Problem:
         loadings, variances = self.operators == LOADING, ~self.is_path & (rows == columns)
         residuals[rows[loadings]] /= 2
         scores[variances] = inflation * residuals[rows[variances]]
-        # A latent variable's spread may be set by a fixed variance, or by a loading other than 1.
-        spread = np.ones(len(self.scales))
+        # A latent variable's sd may be set by a fixed variance, or by a loading other than 1.
+        sd = np.ones(len(self.scales))
         fixed = self._fixed * self._to_scores
         markers = loadings & (rows == self._stand_ins[columns]) & (fixed != 0)
-        spread[columns[markers]] = 1 / fixed[markers]
+        sd[columns[markers]] = 1 / fixed[markers]
         pinned = variances & (rows >= observed) & (fixed > 0)
-        spread[rows[pinned]] = np.copysign(np.sqrt(2 * fixed[pinned]), spread[rows[pinned]])
+        sd[rows[pinned]] = np.copysign(np.sqrt(2 * fixed[pinned]), sd[rows[pinned]])
         alike = self.sample[self._stand_ins[rows], self._stand_ins[columns]]
         scores[loadings] = np.copysign(np.clip(2 * np.abs(alike), 0.2, 1), alike)[loadings]
-        scores *= spread[rows] * np.where(self.is_path, 1 / spread[columns], spread[columns])
+        scores *= sd[rows] * np.where(self.is_path, 1 / sd[columns], sd[columns])
         guesses = (scores / self._to_scores)[self.free]
         return np.bincount(self.owners, guesses) / np.bincount(self.owners)
 

@@ -19,8 +19,8 @@ from ....core.state import State, checked, require
 from ..base import Attribution, Learner, Operations, Settings, Target
 from ..features import Column, Features
 from ..forest.learners import covariate_importances
-from .estimation import Estimate, estimate
-from .parameters import Table, build_table
+from .estimation import Solution, estimate
+from .parameters import ParameterTable, build_table
 from .structure import Structure, default_structure, given_structure, observations, read_structure
 from .summary import summarise
 
@@ -69,7 +69,7 @@ class StructuralEquationModel(Learner):
             "default": not text,
             "factors": {band.name: band.factor for band in cells.bands},
         }
-        linear = _linear_form(_slopes(structure, table, fitted), cells)
+        linear = _linear_form(_coefficients(structure, table, fitted), cells)
         return cls(*linear, float(target.values.mean()), summary)
 
     def predict(self, cells: Cells) -> Array:
@@ -116,22 +116,26 @@ class StructuralEquationModel(Learner):
         return cls(features, weights, centres, checked(state, "mean", np.float64, 1).item())
 
 
-def _slopes(structure: Structure, table: Table, fitted: Estimate) -> dict[Column, float]:
+def _coefficients(
+    structure: Structure, table: ParameterTable, fitted: Solution
+) -> dict[Column, float]:
     """The regression of the target on all other measured variables, by the fitted covariance."""
     at = table.variables.index(structure.target)
     others = np.delete(np.arange(table.observed), at)
-    slopes = np.linalg.solve(fitted.implied[np.ix_(others, others)], fitted.implied[others, at])
-    slopes *= fitted.scales[at] / fitted.scales[others]
+    coefficients = np.linalg.solve(
+        fitted.implied[np.ix_(others, others)], fitted.implied[others, at]
+    )
+    coefficients *= fitted.scales[at] / fitted.scales[others]
     columns = (structure.columns[table.variables[other]] for other in others)
-    return dict(zip(columns, slopes.tolist(), strict=True))
+    return dict(zip(columns, coefficients.tolist(), strict=True))
 
 
-def _linear_form(slopes: dict[Column, float], cells: Cells) -> tuple[Features, Array, Array]:
+def _linear_form(coefficients: dict[Column, float], cells: Cells) -> tuple[Features, Array, Array]:
     """Features, weights and centres. A category never seen has the average effect, which is 0."""
-    used = {column.covariate for column in slopes} or {0}
+    used = {column.covariate for column in coefficients} or {0}
     columns = tuple(column for column in Features.fit(cells).columns if column.covariate in used)
     features = Features(columns, len(cells.bands))
-    weights = np.array([slopes.get(column, 0.0) for column in columns])
+    weights = np.array([coefficients.get(column, 0.0) for column in columns])
     centres = features.matrix(cells).mean(axis=0, dtype=np.float64)
     indicators = np.array([column.kind == "indicator" for column in columns])
     average = np.bincount(features.owners, weights * centres)[features.owners]

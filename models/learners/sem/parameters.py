@@ -11,7 +11,7 @@ from .syntax import COVARIANCE, LOADING, REGRESSION, Term, refusal
 _MOST_PARAMETERS = 1000
 
 
-class Parameter(NamedTuple):
+class ModelParameter(NamedTuple):
     """A path from variable `column` to variable `row`, or their covariance.
 
     `free` numbers the unknown that it equals; without one it is fixed at `value`.
@@ -25,13 +25,13 @@ class Parameter(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class ParameterTable:
     """The first `observed` variables are measured. `exogenous` ones keep their sample moments."""
 
     variables: tuple[str, ...]
     observed: int
     exogenous: tuple[int, ...]
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[ModelParameter, ...]
 
     @property
     def unknowns(self) -> int:
@@ -64,7 +64,7 @@ def exogenous_names(terms: Sequence[Term]) -> list[str]:
     return [name for name in observed_names(terms) if name not in modelled]
 
 
-def build_table(terms: Sequence[Term]) -> Table:
+def build_table(terms: Sequence[Term]) -> ParameterTable:
     terms = _with_markers(_merged(terms))
     observed, exogenous = observed_names(terms), exogenous_names(terms)
     variables = (*observed, *latent_names(terms))
@@ -87,9 +87,9 @@ def build_table(terms: Sequence[Term]) -> Table:
         value = term.value if _is_fixed(term) else fixed_labels.get(term.label)
         free = unknowns.setdefault(term.label or term, len(unknowns)) if value is None else None
         parameters.append(
-            Parameter(term.operator, place[ends[0]], place[ends[1]], free, value or 0.0)
+            ModelParameter(term.operator, place[ends[0]], place[ends[1]], free, value or 0.0)
         )
-    table = Table(
+    table = ParameterTable(
         variables, len(observed), tuple(map(place.__getitem__, exogenous)), (*parameters,)
     )
     if table.degrees_of_freedom < 0:

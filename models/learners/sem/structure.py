@@ -150,15 +150,15 @@ def _over_columns(
                     name += "′"
             named[name] = column
             parts[band.name].append(name)
-    spread = [
+    expanded = [
         term._replace(right=part) for term in terms for part in parts.get(term.right, [term.right])
     ]
     # A variable stays in the model even if all of its causes are constant among these samples.
     lost = {term.left for term in terms} | {target}
-    lost -= {name for term in spread for name in (term.left, term.right)}
-    spread += [Term(name, COVARIANCE, name) for name in sorted(lost)]
+    lost -= {name for term in expanded for name in (term.left, term.right)}
+    expanded += [Term(name, COVARIANCE, name) for name in sorted(lost)]
     owners = {part: name for name, own in parts.items() for part in own if part != name}
-    return Structure(spread, target, named, owners)
+    return Structure(expanded, target, named, owners)
 
 
 def observations(structure: Structure, names: Sequence[str], cells: Cells, target: Array) -> Array:

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ....core.state import State
-from .estimation import Estimate
-from .parameters import Table
+from .estimation import Solution
+from .parameters import ParameterTable
 from .syntax import COVARIANCE, LOADING
 
 
-def summarise(table: Table, fitted: Estimate, samples: int, owners: Mapping[str, str]) -> State:
+def summarise(
+    table: ParameterTable, fitted: Solution, samples: int, owners: Mapping[str, str]
+) -> State:
     """`owners` names the covariate behind each variable that is one of several columns."""
     with np.errstate(all="ignore"):
         coefficients = _coefficients(table, fitted)
@@ -46,9 +48,9 @@ def _finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def _coefficients(table: Table, fitted: Estimate) -> list[State]:
-    spread = np.sqrt(np.diag(fitted.implied)) * fitted.scales
-    residual = spread.copy()
+def _coefficients(table: ParameterTable, fitted: Solution) -> list[State]:
+    sd = np.sqrt(np.diag(fitted.implied)) * fitted.scales
+    residual = sd.copy()
     for parameter, value in zip(table.parameters, fitted.values, strict=True):
         if parameter.row == parameter.column:
             residual[parameter.row] = np.sqrt(value)
@@ -57,9 +59,9 @@ def _coefficients(table: Table, fitted: Estimate) -> list[State]:
         table.parameters, fitted.values, fitted.errors, strict=True
     ):
         if operator != COVARIANCE:
-            unit = spread[row] / spread[column]
+            unit = sd[row] / sd[column]
         else:
-            unit = spread[row] ** 2 if row == column else residual[row] * residual[column]
+            unit = sd[row] ** 2 if row == column else residual[row] * residual[column]
         left, right = (column, row) if operator == LOADING else (row, column)
         rows.append(
             {
@@ -76,7 +78,10 @@ def _coefficients(table: Table, fitted: Estimate) -> list[State]:
 
 
 def _arrows(
-    table: Table, fitted: Estimate, standardised: list[float | None], owners: Mapping[str, str]
+    table: ParameterTable,
+    fitted: Solution,
+    standardised: list[float | None],
+    owners: Mapping[str, str],
 ) -> list[State]:
     """One per pair of the user's variables. Several columns give the size of their joint effect."""
     groups: dict[tuple[str, str, str], dict[int, float]] = defaultdict(dict)
@@ -86,8 +91,8 @@ def _arrows(
         if row != column and (free is not None or value):
             source = table.variables[column]
             groups[owners.get(source, source), operator, table.variables[row]][column] = size or 0.0
-    spread = np.sqrt(np.diag(fitted.implied))
-    correlation = fitted.implied / np.outer(spread, spread)
+    sd = np.sqrt(np.diag(fitted.implied))
+    correlation = fitted.implied / np.outer(sd, sd)
     arrows = []
     for (source, operator, target), sizes in groups.items():
         columns, effects = list(sizes), np.array(list(sizes.values()))
@@ -100,7 +105,7 @@ def _arrows(
     return arrows
 
 
-def _fit_indices(table: Table, fitted: Estimate, samples: int) -> State:
+def _fit_indices(table: ParameterTable, fitted: Solution, samples: int) -> State:
     sample, exogenous, freedom = fitted.sample, list(table.exogenous), table.degrees_of_freedom
     chi_square = max(0.0, samples * fitted.discrepancy)
     # The baseline model has no covariances but those among the exogenous variables.
