@@ -62,4 +62,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(tasks.OTHER_AMOUNTS if sys.argv[1:] == ["other"] else tasks.AMOUNTS)
+    main(tasks.OTHERS if sys.argv[1:] == ["other"] else tasks.CONTINUOUS)

@@ -14,25 +14,32 @@ from scorpan.core.mean_filters import PAPER_SIZES
 from scorpan.models.learners.base import Target
 from scorpan.rasters.stack import open_stack
 
-_TABLES = ("BB_250", "BB_51", "B_204", "G_150", "MGS_101", "NSW_52")
+_TABLES = ("BB_250", "BB_51", "B_204", "G_150", "MGS_101", "NSW_52", "BB_30_2", "SM_40")
 _PROPERTIES = ("soc", "ph", "clay")
+_CARBON_DEPTHS = ((30, 60), (60, 100), (100, 200))
 
-AMOUNTS = (
+RASTERS = (
     "ebergoetzen/sand_0_10",
     *("meuse/om", "meuse/zinc"),
     *("edgeroi/soc_0_30", "edgeroi/clay_0_30", "edgeroi/ph_0_30"),
     "cookfarm/ph_0_30",
-    *(f"{table}/{field}" for table in _TABLES for field in _PROPERTIES),
 )
+LIMESODA = tuple(f"{table}/{field}" for table in _TABLES for field in _PROPERTIES)
+CONTINUOUS = (*RASTERS, *LIMESODA[:18])
 CLASSES = (
     *("ebergoetzen/soil_type", "ebergoetzen/is_parabraunerde"),
     *("meuse/lime", "edgeroi/soil_group", "cookfarm/soil_series"),
 )
-# The default recipe was not chosen on these, so they show how it carries over.
-OTHER_AMOUNTS = (
-    *("ebergoetzen/clay_0_10", "ebergoetzen/silt_0_10", "cookfarm/bulk_density_0_30"),
-    *(f"{table}/{field}" for table in ("BB_30_2", "SM_40") for field in _PROPERTIES),
+SKEWED = (
+    *(f"meuse/{metal}" for metal in ("zinc", "cadmium", "copper", "lead")),
+    *(f"edgeroi/soc_{top}_{bottom}" for top, bottom in _CARBON_DEPTHS),
 )
+# The default recipe was not chosen on these, so they show how it carries over.
+OTHERS = (
+    *("ebergoetzen/clay_0_10", "ebergoetzen/silt_0_10", "cookfarm/bulk_density_0_30"),
+    *LIMESODA[18:],
+)
+BERNE = tuple(f"berne/ph.{depth}" for depth in ("0.10", "10.30", "30.50", "50.100"))
 
 
 def load(name):
@@ -41,18 +48,29 @@ def load(name):
     Cells from rasters hold the means of every size in `PAPER_SIZES`. The tables have no
     neighbourhood, so their `means` is empty.
     """
-    source, field = name.split("/")
-    table, cells = _from_rasters(source) if has_rasters(name) else _from_table(source)
-    kept = np.flatnonzero(table[field].notna() & np.isfinite(cells.values).all(axis=1))
-    values = table[field].to_numpy()[kept]
+    table, cells = _usable(name)
+    values = table[name.split("/")[1]].to_numpy()
     if name not in CLASSES:
-        return cells.take(kept), Target.ungrouped(values)
+        return cells, Target.ungrouped(values)
     labels, codes = np.unique(values, return_inverse=True)
-    return cells.take(kept), Target.ungrouped(codes, len(labels))
+    return cells, Target.ungrouped(codes, len(labels))
+
+
+def published_folds(name):
+    """The authors' folds; -1 is only trained on."""
+    return _usable(name)[0].fold.to_numpy()
+
+
+def _usable(name):
+    source, field = name.split("/")
+    read = _berne if source == "berne" else _from_rasters if has_rasters(name) else _from_table
+    table, cells = read(source)
+    kept = np.flatnonzero(table[field].notna() & np.isfinite(cells.values).all(axis=1))
+    return table.iloc[kept], cells.take(kept)
 
 
 def has_rasters(name):
-    return (DATA / name.split("/")[0]).is_dir()
+    return (DATA / name.split("/")[0] / "covariates").is_dir()
 
 
 def shuffled_folds(count, seed):
@@ -72,8 +90,36 @@ def _from_table(source):
 
 
 @cache
-def _from_rasters(source):
+def _berne(source):
     table = pd.read_csv(DATA / source / "samples.csv")
+    covariates = table.loc[:, "timeset":].drop(columns="timeset")
+    classes = list(covariates.select_dtypes(exclude="number"))
+    for name in classes:
+        covariates[name] = covariates[name].astype("category").cat.codes.replace(-1, np.nan)
+    bands = tuple(Band(name, categorical=name in classes) for name in covariates)
+    cells = Cells(bands, covariates.to_numpy(np.float32), table[["x", "y"]].to_numpy(float))
+    return table.copy().assign(fold=np.where(table.dataset == "validation", 0, -1)), cells
+
+
+def _samples(source):
+    table = pd.read_csv(DATA / source / "samples.csv")
+    if source == "meuse":
+        metals = pd.read_csv(DATA / source / "extra" / "metals.csv")
+        return table.merge(metals.drop(columns="id"), "left", ["x", "y"])
+    if source == "edgeroi":
+        horizons = pd.read_csv(DATA / source / "horizons.csv").dropna(subset="soc")
+        for top, bottom in _CARBON_DEPTHS:
+            thickness = horizons.bottom_cm.clip(top, bottom) - horizons.top_cm.clip(top, bottom)
+            sums = (
+                pd.concat([thickness * horizons.soc, thickness], axis=1).groupby(horizons.id).sum()
+            )
+            table[f"soc_{top}_{bottom}"] = table.id.map(sums[0] / sums[1])
+    return table
+
+
+@cache
+def _from_rasters(source):
+    table = _samples(source)
     folder = DATA / source / "covariates"
     classes = [legend.stem.removesuffix("_legend") for legend in folder.glob("*_legend.csv")]
     needs = Needs(frozenset(PAPER_SIZES))
