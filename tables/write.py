@@ -146,7 +146,7 @@ def _write_text(path: Path, frame: pd.DataFrame, separator: str) -> None:
     texts = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
     frame = frame.copy()
     for name in texts:
-        starts = np.unique(frame[name].to_numpy(object).astype("U1"))
+        starts = {cell[:1] for cell in frame[name].to_numpy(object) if isinstance(cell, str)}
         if any(start.isspace() or start in ("=", "+", "-", "@") for start in starts):
             frame[name] = frame[name].map(inert)
     # Python prints a float in half the time that NumPy takes.
