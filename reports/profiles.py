@@ -46,7 +46,8 @@ def write_profile_report(
 ) -> None:
     mapped = [one for one in properties if one.fitted]
     outcomes = [outcome for one in mapped for outcome in one.fitted]
-    said = [*(one.accuracy for one in mapped), describe_grid(outcomes[0].data.stack.grid)]
+    grid = f"The maps have {describe_grid(outcomes[0].data.stack.grid)}."
+    said = [*(one.accuracy for one in mapped), grid]
     cautions = [*empty_intervals(order, properties), *_shared_cautions(mapped)]
     scores = Picture(
         _scores_by_depth(order, mapped), "R² on profiles that the models had not seen."
@@ -82,8 +83,11 @@ def write_profile_report(
 def _shared_cautions(properties: Sequence[MappedProperty]) -> list[str]:
     """Those about the layers, and a pointer to each property's own."""
     own = [one.name for one in properties if _own_cautions(one)]
-    pointer = [f"There are values or models to check under {', '.join(own)}."] if own else []
-    return [*properties[0].fitted[0].warnings, *pointer]
+    pointer = (
+        f"There are values or models to check under {', '.join(own)}. A row that is named there "
+        "is that of the profile's top horizon."
+    )
+    return [*properties[0].fitted[0].warnings, *[pointer] * bool(own)]
 
 
 def _own_cautions(one: MappedProperty) -> list[str]:
