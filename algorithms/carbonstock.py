@@ -1,5 +1,5 @@
 from .base import Algorithm, ByValue, Group, TableOutput
-from .base.horizons import CARBON, DENSITY_ESTIMATE, DENSITY_FIELD, HORIZONS, STOCK_EXTENT
+from .base.horizons import CARBON, COMPACT_HORIZONS, DENSITY_ESTIMATE, DENSITY_FIELD, STOCK_EXTENT
 from .shared import REJECTED
 
 
@@ -13,7 +13,7 @@ class CarbonStock(Algorithm):
         "A profile without a stock keeps its point, and the field reason says why."
     )
     parameters = (
-        *HORIZONS,
+        *COMPACT_HORIZONS,
         *CARBON,
         DENSITY_FIELD,
         DENSITY_ESTIMATE,

@@ -1,5 +1,5 @@
 from .base import Algorithm, Group, TableOutput
-from .base.horizons import DEPTH_METHOD, HORIZONS, INTERVALS
+from .base.horizons import DEPTH_METHOD, HORIZONS, INTERVALS, PROPERTIES
 from .shared import REJECTED
 
 
@@ -13,7 +13,8 @@ class HarmonizeDepths(Algorithm):
     )
     parameters = (
         *HORIZONS,
-        *INTERVALS,
+        PROPERTIES,
+        INTERVALS,
         DEPTH_METHOD,
         TableOutput(
             "OUTPUT",

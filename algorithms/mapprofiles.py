@@ -8,7 +8,7 @@ from qgis.core import (
 )
 
 from .base import Algorithm, Fields, FolderOutput, Group, Text
-from .base.horizons import DEPTH_METHOD, HORIZONS, INTERVALS, SYSTEM
+from .base.horizons import DEPTH_METHOD, HORIZONS, INTERVALS, PROPERTIES, SYSTEM
 from .base.resources import tr
 from .shared import (
     CELL_SIZE,
@@ -43,8 +43,14 @@ class MapProfiles(Algorithm):
     )
     parameters = (
         *HORIZONS,
-        *INTERVALS,
-        Text("UNITS", "Units", "Such as clay=%, soc=g/kg. Empty: those of the table's header."),
+        PROPERTIES,
+        replace(INTERVALS, advanced=True),
+        Text(
+            "UNITS",
+            "Units",
+            "Such as clay=%, soc=g/kg. Empty: those of the table's header.",
+            advanced=True,
+        ),
         Fields(
             "COMPOSITION",
             "Parts of a whole",

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from .base import Algorithm, ByValue, Field, Group, TableOutput, Text
-from .base.horizons import CARBON, DENSITY_ESTIMATE, DENSITY_FIELD, HORIZONS, STOCK_EXTENT
+from .base.horizons import CARBON, COMPACT_HORIZONS, DENSITY_ESTIMATE, DENSITY_FIELD, STOCK_EXTENT
 from .shared import REJECTED, REPORT
 
 
@@ -15,7 +15,7 @@ class StockChange(Algorithm):
         "Sites that have the same key in both surveys are paired. Densities must be measured."
     )
     parameters = (
-        *(replace(one, advanced=one.advanced or one.name == "SITES") for one in HORIZONS),
+        *COMPACT_HORIZONS,
         Field(
             "SURVEY_FIELD",
             "Survey",

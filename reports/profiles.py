@@ -20,7 +20,7 @@ from ..rasters.area import describe_grid
 from ..rasters.preview import read_preview
 from ..rasters.writer import RasterOutput
 from .figures import GREEN, GREY, INK, maps, panels, svg
-from .main_map import main_map
+from .left_out import left_out_blocks
 from .methods import methods_section
 from .page import Block, Caution, DataTable, Picture, Section, write_report
 
@@ -135,16 +135,15 @@ def _left_out(order: Order, properties: Sequence[MappedProperty]) -> list[Block]
     if not rows:
         return ["Every profile was used at every depth that is mapped."]
     table = DataTable(["property", "reason", *order.depth_labels], rows, "Profiles left out.")
-    first, outcomes = properties[0], [o for one in properties for o in one.fitted]
-    observed = outcomes[0].data.observations
-    unused = np.all([outcome.data.observations.reasons != "" for outcome in outcomes], axis=0)
-    points = np.column_stack([observed.x, observed.y])
-    placed, band = np.isfinite(points).all(axis=1), first.prediction.style.band
-    images, grid = read_preview(first.prediction.path, [band], side=_PREVIEW_SIDE)
-    legend = Band(f"{first.name}, {order.depth_labels[band - 1]}", first.unit)
-    picture = main_map(images, grid, legend, first.prediction.style, points[placed], unused[placed])
-    caption = f"The profiles. Red rings mark those that no map uses ({unused.sum():,} in all)."
-    return [table, Picture(picture, caption)]
+    datas = [outcome.data for one in properties for outcome in one.fitted]
+    unused = np.all([data.observations.reasons != "" for data in datas], axis=0)
+    if not unused.any():
+        return [table]
+    seen = datas[0].observations
+    blocks = left_out_blocks(
+        np.where(unused, seen.reasons, ""), seen.x, seen.y, datas[0].stack.grid
+    )
+    return [table, "Some profiles are in none of the maps.", *blocks]
 
 
 def _depth_axis(ax: Any, order: Order) -> None:

@@ -1,5 +1,7 @@
 """The parameters that the tools on soil profiles share."""
 
+from dataclasses import replace
+
 from ...samples.options import (
     DENSITY_ESTIMATES,
     DEPTH_METHODS,
@@ -57,9 +59,15 @@ HORIZONS = (
         advanced=True,
     ),
 )
-INTERVALS = (
-    Fields("FIELDS", "Properties", "The fields of continuous values.", of="INPUT", required=True),
-    Text("DEPTHS", "Depths (cm)", "The intervals' limits, separated by commas.", default=DEPTHS),
+# For the dialogs that would otherwise outgrow a small screen.
+COMPACT_HORIZONS = tuple(
+    replace(one, advanced=True) if one.name == "SITES" else one for one in HORIZONS
+)
+PROPERTIES = Fields(
+    "FIELDS", "Properties", "The fields of continuous values.", of="INPUT", required=True
+)
+INTERVALS = Text(
+    "DEPTHS", "Depths (cm)", "The intervals' limits, separated by commas.", default=DEPTHS
 )
 DEPTH_METHOD = Choice(
     "METHOD",

@@ -12,27 +12,31 @@ import numpy as np
 import pandas as pd
 
 from scorpan.core.feedback import LOGGED
-from scorpan.samples.depths import interval_means, value_bounds
-from scorpan.samples.profiles import read_profiles
+from scorpan.samples.depths import harmonize, value_bounds
+from scorpan.samples.options import HorizonSource
+from scorpan.samples.profiles import sort_into_profiles
 from scorpan.samples.spline import spline_means
-from scorpan.tables.read import read_table
+from scorpan.samples.survey import read_survey
 
 logging.disable(logging.WARNING)
 DEPTHS = np.array([0.0, 5, 15, 30, 60, 100, 200])
 SURVEYS = {"edgeroi": ("soc", "clay", "ph"), "cookfarm": ("bulk_density", "ph")}
 
 for survey, fields in SURVEYS.items():
-    table = read_table(Path(os.environ["SCORPAN_DATA"], survey, "horizons.csv"))
-    profiles = read_profiles(table, "id", "top_cm", "bottom_cm", LOGGED)
+    path = Path(os.environ["SCORPAN_DATA"], survey, "horizons.csv")
+    source = HorizonSource(path, "id", "top_cm", "bottom_cm")
+    profiles = sort_into_profiles(read_survey(source, fields, LOGGED), LOGGED)
+    horizons = profiles.horizons
     for field in fields:
-        values = table.numbers(field)[profiles.rows]
-        means = interval_means(profiles, values, DEPTHS, "spline")
+        values = profiles.horizon_means(profiles.table.numbers(field))
+        means = harmonize(profiles, [field], DEPTHS, "spline", LOGGED).points.frame
+        means = means.filter(regex=f"^{field}_").to_numpy()
         curves, intervals, clipped = [], [], 0
-        for number in np.flatnonzero(profiles.faults == ""):
-            own = (profiles.profile == number) & np.isfinite(values)
+        for number in np.flatnonzero(horizons.total(horizons.overlaps_previous()) == 0):
+            own = (horizons.profile == number) & np.isfinite(values)
             if own.sum() < 2:
                 continue
-            top, bottom, measured = profiles.top[own], profiles.bottom[own], values[own]
+            top, bottom, measured = horizons.top[own], horizons.bottom[own], values[own]
             frame = pd.DataFrame({"UD": top, "LD": bottom, "v": measured})
             theirs = mpspline.spline_one(frame, "v", vlow=-np.inf)
             if np.nanmin(theirs["est_1cm"]) < 0:
