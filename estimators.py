@@ -216,8 +216,9 @@ class KNNDM(BaseCrossValidator):
         together = _sites(xy)
         if groups is not None:
             together = join_groups(together, pd.factorize(np.asarray(groups))[0])
-        if not 2 <= self.n_splits <= (most := together.max() + 1):
-            raise ScorpanError(f"n_splits is {self.n_splits}; give 2 to {most}, the sites' count.")
+        most = together.max() + 1
+        if not (isinstance(self.n_splits, int | np.integer) and 2 <= self.n_splits <= most):
+            raise ScorpanError(f"n_splits is {self.n_splits!r:.20}; give 2 to {most}.")
         if self.map_points is None:
             x, y = np.linspace(xy.min(axis=0), xy.max(axis=0), _MAP_POINTS_PER_SIDE).T
             map_xy = np.reshape(np.meshgrid(x, y), (2, -1)).T

@@ -28,6 +28,8 @@ _LARGEST_FACTOR = 60.0
 _FEWEST_SAMPLES = 15
 _FOLDS, _TREES_PER_FOLD, _MOST_TO_FIT = 5, 10, 5000
 _NEIGHBOURS = 8
+# Another value agrees with an extreme one if it is this share of the way there from the expected.
+_AGREEMENT = 0.6
 # How far beyond the others' range a covariate sets one sample apart, as a share of that range.
 _MARGIN = 0.5
 
@@ -88,10 +90,11 @@ def find_suspects(cells: Cells, target: Target, outliers: str, run: Run) -> Susp
     extreme = extreme[np.argsort(-scores[extreme], kind="stable")]
 
     def is_believed(row: int) -> bool:
-        agree = (logs - expected_logs[row]) / ratios[row] > 0.6
+        agree = (logs - expected_logs[row]) / ratios[row] > _AGREEMENT
         # Equal values are a code, or a row entered twice.
-        witnesses = agree & (values != values[row])
-        if witnesses[neighbours[row]].sum() >= 2:
+        witnesses, near = agree & (values != values[row]), neighbours[row]
+        # A second core from the same site counts twice.
+        if witnesses[near] @ (1 + (target.groups[near] == target.groups[row])) >= 2:
             return True
         return ratios[row] < np.log(_LARGEST_FACTOR) and _set_apart(cells, row, agree, witnesses)
 
@@ -144,12 +147,20 @@ def _cross_validated(cells: Cells, values: Array, neighbours: Array, run: Run) -
 
 def _set_apart(cells: Cells, row: int, agree: Array, witnesses: Array) -> bool:
     """Whether a covariate parts a sample from all whose values disagree with it, as peat would."""
-    others, own = cells.values[~agree], cells.values[row]
-    if not len(others):
-        return True
-    low, high = others.min(axis=0), others.max(axis=0)
-    beyond = np.maximum(low - own, own - high)
-    with_it = np.where(own > high, cells.values[witnesses] > high, cells.values[witnesses] < low)
-    apart = (beyond > _MARGIN * (high - low)) | ((beyond > 0) & (with_it.sum(axis=0) >= 2))
-    is_class = np.array([band.categorical for band in cells.bands], bool)
-    return bool(np.where(is_class, (others != own).all(axis=0), apart).any())
+    own, is_class = cells.values[row], np.array([band.categorical for band in cells.bands], bool)
+    others = np.flatnonzero(~agree)
+    # A few of them rule out nearly every covariate.
+    some = cells.values[others[:: len(others) // 200 + 1]]
+    outside = (some > own).all(axis=0) | (some < own).all(axis=0)
+    for column in np.flatnonzero(np.where(is_class, (some != own).all(axis=0), outside)):
+        values = cells.values[:, column]
+        low, high = values[others].min(initial=np.inf), values[others].max(initial=-np.inf)
+        gap = max(low - own[column], own[column] - high)
+        with_it = witnesses & (values > high if own[column] > high else values < low)
+        if is_class[column]:
+            apart = own[column] not in values[others]
+        else:
+            apart = gap > _MARGIN * (high - low) or (gap > 0 and with_it.sum() >= 2)
+        if apart:
+            return True
+    return False

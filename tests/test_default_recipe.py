@@ -90,6 +90,14 @@ def test_neighbours_confirm_a_hot_spot_but_not_a_code():
     assert suspects(cells, changed(values, rows, 999)) == sorted(rows)
 
 
+def test_a_second_core_confirms_a_site_but_a_repeated_row_does_not():
+    cells, values = survey()
+    twice = np.append(np.arange(150), 0)
+    for second, named in ((45, 0), (40, 2)):
+        target = Target(changed(values[twice], [0, 150], [40, second]), twice)
+        assert len(find_suspects(cells.take(twice), target, "confine", RUN)) == named
+
+
 def test_a_target_that_is_mostly_zero_keeps_its_other_values():
     cells, values = survey(400)
     assert suspects(cells, np.where(np.arange(400) % 15, 0, 10 * values)) == []
