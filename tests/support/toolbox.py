@@ -69,7 +69,7 @@ def run_a_batch(driver):
         if result.filename.endswith("report.html")
     ]
     dialog.close()
-    iface.mainWindow().findChild(QDockWidget, "ResultsDock").hide()
+    iface.mainWindow().findChild(QDockWidget, "ResultsViewer").hide()
 
 
 def open_a_workflow(driver):
