@@ -24,8 +24,9 @@ from support.processing import load_results, loaded, run, run_as_task, start_qgi
 from support.scene import make_scene
 
 from scorpan.algorithms.base.origin import origin_of
+from scorpan.algorithms.base.runs import show_run
 from scorpan.core.band import Band
-from scorpan.core.runs import write_run
+from scorpan.core.runs import read_run, write_run
 from scorpan.rasters.styles import Style, write_style
 
 TITLE = "Carbon [% 1 + 1 %] <b>"
@@ -76,6 +77,17 @@ def test_a_rerun_renames_what_it_replaces_and_drops_what_it_removed(project, fol
     assert not [name for name in tree() if "carbon" in name or "SHAP" in name]
     assert len(project.mapLayers()) == len(tree())
     assert (layer.name(), layer.renderer().type()) == ("kind", "paletted")
+
+
+def test_a_run_never_joins_another_runs_group(project, original, folder):
+    show_run(project, read_run(original / "run"))
+    stray = project.addMapLayer(QgsRasterLayer(str(folder / "run" / "prediction.tif")), False)
+    project.layerTreeRoot().children()[0].addLayer(stray)
+    show_run(project, read_run(folder / "run"))
+    new, old = project.layerTreeRoot().children()
+    assert new.name() == f"{old.name()} (2)"
+    assert len(new.children()) == len(old.children())
+    assert new.findLayer(stray) is not None
 
 
 def test_only_a_propertys_depths_share_a_scale(project, folder):

@@ -16,7 +16,7 @@ from ..algorithms.base.bands import (
     show_band,
     shown_band,
 )
-from ..algorithms.base.project import node_of
+from ..algorithms.base.project import node_of, switch
 from ..algorithms.base.resources import tr
 
 
@@ -107,7 +107,7 @@ class BandStepper(QWidget):
             show_band(one, index + 1)
         for above in siblings[: siblings.index(node)]:
             if _names(above.layer()) and "inside" not in _names(above.layer()):
-                above.setItemVisibilityChecked(False)
+                switch(above.layer(), False)
         node.setItemVisibilityCheckedParentRecursive(True)
         node.setExpanded(True)
         self.bands.setCurrentIndex(index)

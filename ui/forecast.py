@@ -1,20 +1,40 @@
 """Roughly how long a run will take."""
 
+import math
+import os
 from dataclasses import dataclass
 
 from ..algorithms.base.resources import tr
 
+# CPU seconds, fitted to `benchmarks/forecast.py`: for any fit, for each sample in it, and for
+# explaining a million cells. Mapping them costs about the same with every recipe.
+_COSTS = {"best": (0.3, 0.004, 55), "pittman": (0.5, 0.011, 110), "beucher": (20, 0.05, 110)}
+_MAPPING, _REPORT = 5.5, 3
+_MOST_EXPLAINED, _MOST_USEFUL_CORES = 250_000, 4
+
 
 @dataclass(frozen=True)
 class Workload:
+    """Of one target."""
+
     recipe: str
     samples: int
     covariates: int
     cells: int
     explain: bool
 
+    def cpu_seconds(self) -> float:
+        fit, per_sample, explaining = _COSTS[self.recipe]
+        # Trees deepen with the samples, until their size is capped.
+        per_cell = (
+            (1 + self.covariates / 20) * (1 + math.sqrt(min(self.samples, 10_000)) / 25) / 1e6
+        )
+        explained = min(self.cells, _MOST_EXPLAINED) if self.explain and self.covariates else 0
+        maps = per_cell * (_MAPPING * self.cells + explaining * explained)
+        return fit + per_sample * self.samples + maps
+
     def seconds(self) -> float:
-        return 1.0
+        return _REPORT + self.cpu_seconds() / min(os.cpu_count() or 1, _MOST_USEFUL_CORES) ** 0.8
 
 
 def in_words(seconds: float) -> str:
@@ -24,11 +44,8 @@ def in_words(seconds: float) -> str:
     if seconds < 240:
         return tr("a few minutes")
     if seconds < 3000:
-        return tr("about {} minutes").format(
-            min((5, 10, 20, 40), key=lambda n: abs(seconds / 60 - n))
-        )
-    return (
-        tr("an hour or two")
-        if seconds < 9000
-        else tr("about {} hours").format(round(seconds / 3600))
-    )
+        minutes = min((5, 10, 20, 40), key=lambda one: abs(seconds / 60 - one))
+        return tr("about {} minutes").format(minutes)
+    if seconds < 9000:
+        return tr("an hour or two")
+    return tr("about {} hours").format(round(seconds / 3600))

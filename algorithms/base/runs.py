@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from qgis.core import QgsLayerTreeGroup, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 
 from ...core.runs import RunRecord, find_run
-from .bands import bands_of, label_legend
+from .bands import label_legend
 from .project import below_points, file_of, layers_of, node_of, numbered, place, switch
 from .resources import tr
 from .symbols import Suspects
@@ -115,12 +115,12 @@ def show_run(project: QgsProject, run: RunRecord) -> dict[RunFile, QgsMapLayer]:
         return {}
     targets = targets_of(run)
     group = _group(project, run, list(layers.values()))
-    place(list(layers.values()), group)
+    place(list(dict.fromkeys(layers.values())), group)  # Targets may share their samples.
     first = next(file for file in layers if file.role not in OVERLAYS)
-    for file, layer in layers.items():
-        switch(layer, file == first or (file.role in OVERLAYS and file.target == first.target))
-        if bands_of(layer):
-            label_legend(layer)
+    overlays = [file for file in layers if file.role in OVERLAYS and file.target == first.target]
+    for layer in layers.values():
+        switch(layer, any(layer is layers[file] for file in (first, *overlays)))
+        label_legend(layer)
     group.setItemVisibilityChecked(bool(targets))
     group.setExpanded(bool(targets))
     return layers
@@ -141,10 +141,18 @@ def run_title(run: RunRecord) -> str:
     return tr("Soil map of {}").format(", ".join(titles)) if titles else tr("Open covariates")
 
 
+def _is_group_of(group: QgsLayerTreeGroup, run: RunRecord) -> bool:
+    """Processing adds a new layer beside the selected one, which may be in another run's group."""
+    if not group.customProperty(RUN_GROUP):
+        return False
+    found = (run_of(node.layer()) for node in group.findLayers())
+    return all(other.folder == run.folder for other, _ in filter(None, found))
+
+
 def _group(project: QgsProject, run: RunRecord, layers: list[QgsMapLayer]) -> QgsLayerTreeGroup:
     root, title = project.layerTreeRoot(), run_title(run)
     parents = (node.parent() for node in map(node_of, layers) if node is not None)
-    group = next((one for one in parents if one.customProperty(RUN_GROUP)), None)
+    group = next((one for one in parents if _is_group_of(one, run)), None)
     if group is None:
         has_samples = any(isinstance(layer, QgsVectorLayer) for layer in layers)
         group = root.insertGroup(0 if has_samples else below_points(root, layers), "")
