@@ -144,7 +144,9 @@ def _outlines(shapes: Array, crs: str | None, grid: Grid) -> Array:
         near = shapely.clip_by_rect(polygons, *_widened(grid.bounds(crs)))
         shapes = _in_pieces(_single_parts(near), crs)
     polygons = shapes[shapely.get_dimensions(shapes) == 2]
-    moved = shapely.transform(polygons, lambda xy: np.column_stack(reproject(*xy.T, crs, grid.crs)))
+    moved = shapely.transform(
+        polygons, lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], crs, grid.crs))
+    )
     ends = _segments(shapely.normalize(_single_parts(in_grid_longitudes(moved, grid, crs))))
     return np.stack(grid.plane_position(ends[..., 0], ends[..., 1]), axis=-1)
 

@@ -91,7 +91,7 @@ class AlignedLayer:
         if is_large and 0 < (west := chosen & (columns < (left + right) / 2)).sum() < chosen.sum():
             halves = (self._footprints(rows, columns, half) for half in (west, chosen & ~west))
             return [footprint for half in halves for footprint in half]
-        return [_Footprint(*own, under if self._period else clipped(under, source))]
+        return [_Footprint(own[0], own[1], under if self._period else clipped(under, source))]
 
     def _read_source(self, window: Window) -> Array:
         """In a world layer, the columns beyond one edge are those at the other."""

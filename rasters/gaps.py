@@ -60,7 +60,8 @@ def _interpolate(image: Array, band: Band, cells: Array) -> Array:
 
     def mean(values: Array) -> Array:
         with np.errstate(invalid="ignore"):
-            return sum(np.nan_to_num(values) * weights) / sum(weights)
+            # Row by row: NumPy's order of summing depends on the number of cells.
+            return np.divide(sum(np.nan_to_num(values) * weights), sum(weights))
 
     if band.direction == "angle":
         east, north = (mean(part(np.radians(found))) for part in (np.sin, np.cos))

@@ -100,7 +100,7 @@ class Layer(ABC):
             lattice = self._probe_windows(per_side)
             for window in lattice:
                 piece = self.read([index], window, [band], dtype)[0]
-                found += np.count_nonzero(piece == piece)
+                found += int(np.count_nonzero(piece == piece))
                 yield piece
             if found >= _ENOUGH_PROBED_VALUES or len(lattice) == 1:
                 return

@@ -97,7 +97,12 @@ def _table_labels(table: ElementTree.Element) -> dict[int, str]:
     """A table without text says nothing: ArcGIS writes one for any integer raster."""
     rows = [[(cell.text or "").strip() for cell in row] for row in table.iter("Row")]
     columns = [
-        _Column(*(field.findtext(key, "") for key in ("Name", "Type", "Usage")), cells)
+        _Column(
+            field.findtext("Name", ""),
+            field.findtext("Type", ""),
+            field.findtext("Usage", ""),
+            cells,
+        )
         for field, cells in zip(table.iter("FieldDefn"), zip(*rows, strict=False), strict=False)
     ]
     texts = [

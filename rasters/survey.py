@@ -102,7 +102,7 @@ def _in_mask(stack: Stack, lattice: Lattice, run: Run) -> tuple[Array, Array]:
     (top, left), step, grid = lattice.first, lattice.step, stack.grid
     strips = [Window(0, row, grid.width, 1) for row in range(top, grid.height, step)]
     inside = run.stream(lambda strip: stack.inside(strip)[0, left::step].copy(), strips)
-    down, across = np.nonzero(list(inside))
+    down, across = np.argwhere(np.array(list(inside))).T
     return top + down * step, left + across * step
 
 
@@ -114,7 +114,7 @@ def _scan(stack: Stack, needs: Needs, run: Run) -> tuple[Cells, Array]:
             return np.packbits(inside), 0, 0
         missing = np.isnan(stack.read(window))
         mapped = inside & ~missing.any(axis=0)
-        return np.packbits(mapped), np.count_nonzero(mapped), count_gaps(missing, inside)
+        return np.packbits(mapped), int(mapped.sum()), count_gaps(missing, inside)
 
     packed, mapped, counts = zip(*run.stream(look, tiles), strict=True)
     if not sum(mapped):
