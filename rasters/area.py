@@ -20,6 +20,7 @@ from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.grid import Bounds, Grid
 from ..core.text import number
+from ..tables.datums import WGS84
 from ..tables.read import read_table
 from ..tables.source import as_vector
 from .extent import covering
@@ -29,7 +30,6 @@ from .stack import read_grid
 
 MOST_CELLS = 250_000_000
 
-_WGS84 = "EPSG:4326"
 USUAL_CELLS = 100_000
 # A chosen grid's bounding box holds at most this many times the cells of its area.
 _SPARSEST = 40
@@ -77,7 +77,7 @@ def open_area(
     plane = grid_crs if grid_crs and not parse_crs(grid_crs).is_geographic else None
     if boundary:
         boundary = boundary.or_in(crs)
-        corners = reproject(*shapely.get_coordinates(boundary.shapes).T, boundary.crs, crs)
+        corners = shapely.get_coordinates(boundary.shapes_in(crs)).T
         plane = plane or fitting_crs(np.append(x, corners[0]), np.append(y, corners[1]), crs)
         if boundary.grid and not (given or cell_size or grid_crs or boundary.grid.is_geographic):
             given = replace(boundary.grid, crs=boundary.crs)
@@ -114,9 +114,9 @@ def fitting_crs(x: Array, y: Array, crs: str | None) -> str | None:
     ends = known[[pick(along[known]) for along in (x, y) for pick in (np.argmin, np.argmax)]]
     some = np.append(known[:: len(known) // 500 + 1], ends)
     x, y = x[some], y[some]
-    places = reproject(x, y, crs, _WGS84)
+    places = reproject(x, y, crs, WGS84)
     if not parse_crs(crs).is_geographic:
-        moved = (reproject(x + east, y + north, crs, _WGS84) for east, north in np.eye(2))
+        moved = (reproject(x + east, y + north, crs, WGS84) for east, north in np.eye(2))
         metres = np.array([Geod(ellps="WGS84").inv(*places, *end)[2] for end in moved])
         errors = np.abs(metres / unit_size(crs) - 1).max(axis=0)
         if np.median(errors) <= 0.01 and errors.max() <= 0.05:
@@ -199,12 +199,14 @@ class _Boundary:
             )
         return replace(self, source=replace(self.source, crs=crs), crs=crs)
 
+    def shapes_in(self, crs: str | None) -> Array:
+        return shapely.transform(
+            self.shapes, lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], self.crs, crs))
+        )
+
     def extent_around(self, x: Array, y: Array, crs: str | None, name: str) -> tuple[Bounds, float]:
         """Bounds and area in the CRS of the points, among which the mask must lie."""
-        shapes = shapely.transform(
-            self.shapes, lambda xy: np.column_stack(reproject(*xy.T, self.crs, crs))
-        )
-        hull = _hull(x, y)
+        shapes, hull = self.shapes_in(crs), _hull(x, y)
         if not (
             np.isfinite(shapely.get_coordinates(shapes)).all()
             and shapely.intersects(shapely.make_valid(shapes), hull).any()

@@ -42,9 +42,9 @@ class LocalKriging:
     @classmethod
     def fit(cls, readings: Readings, variogram: NestedVariogram, side: float) -> "LocalKriging":
         """Readings are averaged in bins of at least this side, so that a patch spans tracks."""
-        fitted = variogram.between_passes()
+        curve, noise, *_ = variogram.between_passes()
         # Where the noise drowns the pattern of small bins, larger ones let a patch average more.
-        while side < readings.span / 100 and fitted.curve(2 * side) < 1.01 * fitted.nugget:
+        while side < readings.span / 100 and curve(np.array(2 * side)) < 1.01 * noise:
             side *= math.sqrt(2)
         bins = readings.bins(side, by_track=True)
         counts = np.bincount(bins)

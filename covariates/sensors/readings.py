@@ -94,7 +94,7 @@ def find_tracks(readings: Readings) -> Array | None:
 def _are_passes(tracks: Array, shortest: int) -> bool:
     """Whether most readings are in long tracks, and no track holds half of them."""
     lengths = np.bincount(tracks)
-    return lengths.max() < len(tracks) / 2 < lengths[lengths >= shortest].sum()
+    return bool(lengths.max() < len(tracks) / 2 < lengths[lengths >= shortest].sum())
 
 
 @kernel

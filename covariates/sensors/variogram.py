@@ -92,8 +92,8 @@ def _empirical_variograms(
     def binned(chosen: Array) -> EmpiricalVariogram:
         pairs = np.bincount(bins[chosen])
         full = pairs >= _FEWEST_PAIRS
-        sums = (np.bincount(bins[chosen], part[chosen])[full] for part in (lags, half_squares))
-        return EmpiricalVariogram(*(total / pairs[full] for total in sums), pairs[full])
+        lag, half = (np.bincount(bins[chosen], part[chosen])[full] for part in (lags, half_squares))
+        return EmpiricalVariogram(lag / pairs[full], half / pairs[full], pairs[full])
 
     # Copies of a row say nothing about the noise.
     usable = ((lags > 0) | (half_squares > 0)) & (lags < readings.span / 2)

@@ -104,10 +104,11 @@ def delineate(stack: Stack, wanted: int, min_area: float | None, run: Run) -> Zo
             f"The maps hold only {count(len(order), 'zone')} with patches of {min_area:g} ha or "
             f"more, not {wanted}."
         )
-    names = [band.name for band in stack.bands]
-    typical = (one.typical(mean[:, order]) for one, mean in zip(encodings, means, strict=True))
-    by_name = (dict(zip(names, values, strict=True)) for values in (typical, explained))
-    return Zoning(zones, grid, areas[order], *by_name, min_area, by_count)
+    typical, shares = {}, {}
+    for encoding, mean, share in zip(encodings, means, explained, strict=True):
+        typical[encoding.band.name] = encoding.typical(mean[:, order])
+        shares[encoding.band.name] = share
+    return Zoning(zones, grid, areas[order], typical, shares, min_area, by_count)
 
 
 def _footprint(stack: Stack, run: Run) -> tuple[Array, Window, float, float]:
@@ -128,7 +129,8 @@ def _footprint(stack: Stack, run: Run) -> tuple[Array, Window, float, float]:
             valid[window.toslices()] = complete = known.all(axis=0)
             areas = cell_areas.within(window)[complete] / _HECTARE
             total, smallest = total + areas.sum(), areas.min(initial=smallest)
-            in_any, in_each = in_any + known.any(axis=0).sum(), in_each + known.sum(axis=(1, 2))
+            in_any += int(known.any(axis=0).sum())
+            in_each += known.sum(axis=(1, 2))
     if not total:
         raise ScorpanError(
             "No cell has a value in every map; check MASK and that the maps overlap."
