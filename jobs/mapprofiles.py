@@ -86,7 +86,7 @@ def mapprofiles(
             stack, mapping = survey.stack, run.part(0.6, 0.95)
             properties = profile_run.write_properties(folder, order, fitted, stack, mapping)
             texture = profile_run.write_texture(folder, order, properties, run.part(0.95, 0.96))
-            profile_run.write_tables(folder, order, properties, harmonized.points)
+            profile_run.write_tables(folder, order, properties)
             if len(harmonized.left_out):
                 write_table(folder["rejected.csv"], harmonized.left_out)
             folder.credits += stack.credits

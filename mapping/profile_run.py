@@ -1,7 +1,7 @@
 """The properties and files of a `mapprofiles` run."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -187,11 +187,10 @@ def write_texture(
         return write_texture_classes(sands, clays, order.triangle, unit, path, run)
 
 
-def write_tables(
-    folder: RunWriter, order: Order, properties: Sequence[MappedProperty], points: Table
-) -> None:
+def write_tables(folder: RunWriter, order: Order, properties: Sequence[MappedProperty]) -> None:
     """The scores, and the profiles with their fold and held-out predictions."""
-    rows, columns = [], {"fold": np.zeros(len(points), np.int32)}
+    points = next(o for one in properties for o in one.fitted).data.observations.table
+    rows, columns = [], {name: np.zeros(len(points), np.int32) for name in ("fold", "suspect")}
     for one in properties:
         for interval, outcome in zip(order.intervals, one.outcomes, strict=True):
             if outcome:
@@ -203,6 +202,7 @@ def write_tables(
                 }
                 rows += [names | {"learner": row, **own} for row, own in trained.scores.items()]
                 columns["fold"][used] = trained.folds.fold + 1
+                columns["suspect"][used] |= trained.is_suspect
                 predicted = np.full(len(points), np.nan)
                 predicted[used] = trained.held_out[trained.mapped][:, 0]
                 columns[f"{names['target']}_predicted"] = predicted
@@ -224,11 +224,8 @@ def record_results(
         one.name: {
             "title": one.name,
             "unit": one.unit,
-            "accuracy": {
-                interval: summarise(outcome).accuracy if outcome else "Too few samples."
-                for interval, outcome in zip(order.intervals, one.outcomes, strict=True)
-            },
-            "files": order.map_files(one.name),
+            "accuracy": dict(zip(order.intervals, _accuracies(order, one), strict=True)),
+            "files": order.map_files(one.name) | {"residuals": "profiles.gpkg"},
         }
         for one in properties
     }
@@ -245,6 +242,15 @@ def empty_intervals(order: Order, properties: Sequence[MappedProperty]) -> list[
         for one in properties
         if (labels := [d for d, o in zip(order.depth_labels, one.outcomes, strict=True) if not o])
     ]
+
+
+def _accuracies(order: Order, one: MappedProperty) -> Iterator[str]:
+    for label, outcome in zip(order.depth_labels, one.outcomes, strict=True):
+        if outcome:
+            target = outcome.trained.model.response.name
+            yield summarise(outcome).accuracy.replace(target, f"{one.name} at {label}")
+        else:
+            yield f"{one.name} has too few samples at {label}."
 
 
 def _on_one_scale(outputs: Mapping[str, RasterOutput]) -> RasterOutput:

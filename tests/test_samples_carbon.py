@@ -1,15 +1,59 @@
 """From a survey's horizons to tonnes of carbon per zone, as in docs/carbon-tutorial.md."""
 
+import html
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from support.files import write_raster, write_samples
 from support.sheets import frame_of
 
 from scorpan import jobs
+from scorpan.models.storage.modelfile import load_model
 from scorpan.rasters.stack import read_grid
 from scorpan.tables.table import Table
 from scorpan.tables.write import write_table
+
+
+def test_reasons_unit_and_density_error_reach_the_map_under_another_name(tmp_path):
+    random = np.random.default_rng(0)
+    height = write_raster(tmp_path / "height.tif", random.random((8, 8)))
+    rows, columns = np.divmod(np.arange(30), 8)
+    depths = {"top": 0, "bottom": np.where(np.arange(30) < 4, 15, 40)}
+    write_samples(
+        tmp_path / "h.csv", rows, columns, id=range(30), c=1 + random.random(30), **depths
+    )
+    jobs.carbonstock(
+        input=tmp_path / "h.csv",
+        profile_field="id",
+        top_field="top",
+        bottom_field="bottom",
+        carbon_field="c",
+        carbon_unit="%",
+        density_estimate="adams",
+        short_profiles="drop",
+        output=tmp_path / "stocks.csv",
+    )
+    text = (tmp_path / "stocks.csv").read_text().replace("stock_t_ha", "carbon")
+    (tmp_path / "stocks.csv").write_text(text.replace("stock_error_t_ha", "e"))
+    model, report = tmp_path / "m.scorpan", tmp_path / "report.html"
+    jobs.train(
+        samples=tmp_path / "stocks.csv",
+        target="carbon",
+        covariates=height,
+        learners="rf",
+        trees=10,
+        model=model,
+        report=report,
+        threads=1,
+    )
+    assert load_model(model).response.unit == "t/ha"
+    assert load_model(model).record["density_error_share"] == pytest.approx(0.15, 1e-3)
+    page = html.unescape(report.read_text("utf-8"))
+    assert re.search(r"ends above the stock's depth, not on bedrock</td>\s*<td[^>]*>4<", page)
+    assert "Density estimated after Adams 1973" in page
 
 
 def test_edgerois_horizons_give_the_stock_of_each_zone(tmp_path, soil_data):
