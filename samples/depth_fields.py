@@ -30,15 +30,17 @@ _CELL = re.compile(
     rf"(?P<unit>{_UNIT})?(?P<more>\+)?[)\]]?",
     re.IGNORECASE,
 )
+# As in `Topsoil (0-15 cm)`.
+_NAMED = re.compile(r"[^\W\d][^(]*\((.+)\)")
 
 
 @dataclass(frozen=True, eq=False)
 class RowDepths:
-    """Per table row in cm, NaN if unknown. `scale` is the centimetres in the table's unit."""
+    """Per table row in cm, NaN if unknown. `unit` is the table's own, "" if nothing states it."""
 
     top: Array
     bottom: Array
-    scale: float
+    unit: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +85,9 @@ def read_depths(table: Table, source: HorizonSource, feedback: Feedback) -> RowD
         units = [stated_unit(given)] * 2
     elif units[1] != "cm":
         feedback.info(f"'{table.name}': depths are converted from {units[1]} to cm.")
+    stated = units[1] if given != "auto" or upper.unit or lower.unit else ""
     scales = [CENTIMETRES[unit] for unit in units]
-    return RowDepths((top * scales[0]).round(6), (bottom * scales[1]).round(6), scales[1])
+    return RowDepths((top * scales[0]).round(6), (bottom * scales[1]).round(6), stated)
 
 
 def close_last_horizons(profile: Array, top: Array, bottom: Array, feedback: Feedback) -> Array:
@@ -102,13 +105,14 @@ def close_last_horizons(profile: Array, top: Array, bottom: Array, feedback: Fee
     return np.select([last, is_open], [top + top.clip(20, 50), np.nan], bottom)
 
 
-def refuse_unlikely_unit(horizons: DepthRanges, where: str) -> None:
+def refuse_unlikely_unit(horizons: DepthRanges, stated: str, where: str) -> None:
     deepest = horizons.deepest()
     first, typical = np.median(horizons.bottom[~horizons.follows]), np.median(deepest[deepest > 0])
     if np.quantile(horizons.bottom, 0.75) <= 3 and (horizons.bottom % 1 != 0).any():
         looks = "mostly holds depths under 3 cm, which looks like metres"
-    elif first >= 150 or (first >= 50 and typical >= 300):
-        looks = f"gives top horizons of {first:g} cm, which looks like millimetres"
+    elif stated != "cm" and (first >= 150 or (first >= 50 and typical >= 300)):
+        other = f"no depth in {stated}" if stated else "millimetres"
+        looks = f"gives top horizons of {first:g} cm, which looks like {other}"
     else:
         return
     raise ScorpanError(f"{where} {looks}; set DEPTH_UNIT.")
@@ -141,6 +145,8 @@ def _read_cells(table: Table, field: str, feedback: Feedback) -> _DepthCells:
 
 
 def _read_cell(text: str) -> tuple[float, float, str]:
+    if named := _NAMED.fullmatch(text):
+        text = named[1]
     found = _CELL.fullmatch(re.sub("[–—−‐‑]", "-", "".join(text.split())))
     unit = stated_unit(found["unit"] or "") if found else ""
     if not found or (found["unit"] and unit not in CENTIMETRES):

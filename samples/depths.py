@@ -30,7 +30,7 @@ class Harmonized:
 
 
 def parse_depths(depths: str | Iterable[float]) -> Array:
-    texts = listed(depths)
+    texts = listed(depths if isinstance(depths, str) else list(depths))
     edges = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce").to_numpy(np.float64)
     if len(edges) < 2 or not np.isfinite(edges).all() or edges[0] < 0 or min(np.diff(edges)) <= 0:
         raise ScorpanError(

@@ -139,7 +139,7 @@ def sort_into_profiles(survey: HorizonTable, feedback: Feedback) -> Profiles:
             "the three fields, and give depths counted down from the surface."
         )
     if option("DEPTH_UNIT", source.depth_unit, DEPTH_UNITS) == "auto":
-        refuse_unlikely_unit(of_rows, table.describe(source.depth_fields[-1]))
+        refuse_unlikely_unit(of_rows, survey.depths.unit, table.describe(source.depth_fields[-1]))
 
     repeats = of_rows.follows & (np.diff(of_rows.top + 1j * of_rows.bottom, prepend=0) == 0)
     repeated = np.flatnonzero(repeats | np.roll(repeats, -1))
@@ -152,6 +152,8 @@ def sort_into_profiles(survey: HorizonTable, feedback: Feedback) -> Profiles:
     located_first = np.argsort(shapely.is_missing(table.geometry)[uppermost_first], kind="stable")
     point_row = first_rows(of_row, size, uppermost_first[located_first])
     faults = _check_keys(survey, rows[~copies], of_rows.take(~copies), point_row, feedback)
+    bare = np.flatnonzero(of_rows.deepest() == 0)
+    faults[bare] = _SKIPPED[skipped[point_row[bare]]]
     inverted = ranges(np.flatnonzero(_SKIPPED[skipped] == INVERTED), bottom, top)[1]
     profiles = Profiles(
         survey,
@@ -224,7 +226,8 @@ def _separating_fields(table: Table, ranges: DepthRanges) -> list[str]:
     for name, column in table.frame.items():
         values, levels = pd.factorize(column)
         # Measurements and the samples' own numbers tell any rows apart.
-        if (values < 0).any() or len(levels) == len(column) > 2 or _has_decimals(column):
+        is_label = len(levels) < len(column) and not table.holds_numbers(name)
+        if (values < 0).any() or not (is_label or _SURVEY_NAME.search(name)):
             continue
         order = np.lexsort((values, ranges.profile))
         parts = ranges.take(order)
@@ -233,10 +236,6 @@ def _separating_fields(table: Table, ranges: DepthRanges) -> list[str]:
         if 10 * parts.overlaps_previous().sum() <= clashes and from_surface >= 0.9:
             fields.append(name)
     return fields
-
-
-def _has_decimals(column: pd.Series) -> bool:
-    return column.dtype.kind == "f" and bool((column % 1 != 0).any())
 
 
 def _log(profiles: Profiles, copies: int, replicates: int, feedback: Feedback) -> None:

@@ -87,7 +87,9 @@ def bedrock_depths(
     codes, labels = table.classes(field)
     depths[profiles.of_row[codes >= 0]] = np.inf
     if not {label.lower() for label in labels} <= _YES | _NO:
-        scale = CENTIMETRES.get(table.unit(field), profiles.survey.depths.scale)
+        scale = (
+            CENTIMETRES.get(table.unit(field)) or CENTIMETRES[profiles.survey.depths.unit or "cm"]
+        )
         stated = table.numbers(field, feedback) * scale
         # A zero stands for "not reached" as often as for bare rock, which has no horizons.
         np.fmin.at(depths, profiles.of_row, np.where(stated > 0, stated.round(6), np.nan))

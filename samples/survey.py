@@ -74,11 +74,11 @@ def read_survey(
 
     if source.sites is not None:
         sites = read_table(_with_crs(source.sites, source.crs), feedback, wanted=keys[-1:])
-        return _joined(survey, sites, feedback)
+        return _joined(survey, sites, date, feedback)
     if table.has_geometry:
         return survey
     if (sheet := _sheet_of_sites(survey, horizons, feedback)) is not None:
-        return _joined(survey, sheet, feedback)
+        return _joined(survey, sheet, date, feedback)
     feedback.warn(f"'{table.name}' has no coordinates, so the result has no points; give SITES.")
     return survey
 
@@ -185,7 +185,9 @@ def _sheet_of_sites(
     return best[0]
 
 
-def _joined(survey: HorizonTable, sites: Table, feedback: Feedback) -> HorizonTable:
+def _joined(
+    survey: HorizonTable, sites: Table, date: str | None, feedback: Feedback
+) -> HorizonTable:
     table = survey.table
     if not sites.has_geometry:
         raise ScorpanError(
@@ -198,7 +200,8 @@ def _joined(survey: HorizonTable, sites: Table, feedback: Feedback) -> HorizonTa
     first = np.append(first_rows(of_site, size, located_first), -1)
     apart = metres_between(sites, np.arange(len(sites)), first[of_site]) > SITE_METRES
     site, ambiguous = first[of_horizon], np.isin(of_horizon, of_site[apart & (of_site >= 0)])
-    site_keys = list(_site_keys(survey, sites).values())
+    own_keys = _site_keys(survey, sites)
+    site_keys = list(own_keys.values())
     if (site < 0).all():
         raise ScorpanError(
             f"No key of '{table.name}' (such as {key_text(table, survey.keys, np.arange(1))}) is "
@@ -210,7 +213,7 @@ def _joined(survey: HorizonTable, sites: Table, feedback: Feedback) -> HorizonTa
     site[ambiguous] = -1
 
     joined_on = f"'{table.name}' is joined to '{sites.name}' on {', '.join(site_keys)}"
-    if len(site_keys) < len(survey.keys):
+    if set(survey.keys) - {date, *own_keys}:
         feedback.warn(f"{joined_on} alone, so profiles that agree in that share one point.")
     else:
         feedback.info(f"{joined_on}.")
@@ -230,7 +233,7 @@ def _joined(survey: HorizonTable, sites: Table, feedback: Feedback) -> HorizonTa
         notes={**sites.notes, **table.notes},
         unused_axes=sites.unused_axes,
     )
-    names = {own: key for key, own in _site_keys(survey, sites).items()}
+    names = {own: key for key, own in own_keys.items()}
     spare_frame = sites.frame[list(dict.fromkeys([*names, *fields]))].rename(columns=names)
     spare_sites = replace(sites, frame=spare_frame).take(spare)
     return replace(survey, table=joined, unplaced=unplaced, spare_sites=spare_sites)

@@ -76,7 +76,7 @@ def test_a_sharp_drop_gives_no_negative_value_and_no_extra_mass(tmp_path):
 
 
 def test_a_property_that_can_be_negative_stays_so(tmp_path):
-    found, _ = harmonize(tmp_path, "a,0,10,-26 a,10,20,-26", depths=[0, 20])
+    found, _ = harmonize(tmp_path, "a,0,10,-26 a,10,20,-26", depths=np.array([0, 20]))
     assert found.loc["a", "v_0_20"] == pytest.approx(-26)
 
 
@@ -143,6 +143,8 @@ def weighted(folder, rows, depths="0,30", **options):
         ("depth", "0-15,4 15-30,1", {}),
         ("depth", "0–15cm,4 15–30cm,1", {}),
         ("depth", "0cm-15cm,4 15to30,1", {}),
+        ("depth", "Ap(0-15cm),4 Subsoil(15-30cm),1", {}),
+        ("top_cm,bottom_cm", "0,200,4 200,400,1", {"depths": "0,400"}),
         ("depth", "0|15,4 15|30,1", {}),
         ("depth", "<15,4 >15,1", {}),
         ("depth", "0-15,4 15+,1", {}),

@@ -40,7 +40,7 @@ def test_a_stock_is_never_short(tmp_path):
         short,0,28,1,1  hollow,0,10,1,1 hollow,20,30,1,1  none,0,30,,1  light,0,30,1,
         nearly,0,29,1,1  stops,0,22,1,1 stops,22,90,,1  deep,0,50,1,1 deep,40,90,1,1
         twice,0,20,1,1 twice,15,40,1,1  slip,0,10,1,1 slip,40,10,1,1
-        again,0,30,0.5,0.8 again,0,30,1.5,1.2""",
+        unknown,,,1,1 again,0,30,0.5,0.8 again,0,30,1.5,1.2""",
         short_profiles="drop",
     )
     whole = dict.fromkeys(["late", "last", "nearly", "deep", "again"], 30)
@@ -51,6 +51,7 @@ def test_a_stock_is_never_short(tmp_path):
         "none": "no carbon value",
         "light": "no density",
         "stops": "carbon is not measured down to the stock's depth",
+        "unknown": "no depth",
         "twice": "horizons overlap",
         "slip": "a horizon's top is below its bottom",
     }
