@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..covariates.spectral.names import SENSORS
 from ..covariates.terrain.attributes import HEIGHT_UNITS
 from ..models.recipes import GAPS as GAP_OPTIONS
 from ..models.recipes import OUTLIERS as OUTLIER_OPTIONS
@@ -194,21 +193,6 @@ HEIGHT_UNIT = Choice(
     options=labelled(HEIGHT_UNITS, "From the input", "Metres", "Feet"),
     default="auto",
     advanced=True,
-)
-SENSOR = Choice(
-    "SENSOR",
-    "Sensor",
-    "Tells the order of unnamed bands, and the scale and offset that turn stored numbers into "
-    "reflectance.",
-    options=labelled(
-        SENSORS,
-        "From the layer's and bands' names",
-        "Landsat 4–7, Collection 2",
-        "Landsat 8–9, Collection 2",
-        "Sentinel-2, with the offset of 2022 on",
-        "Sentinel-2, without an offset",
-    ),
-    default="auto",
 )
 SCHEDULER = Text(
     "SCHEDULER",

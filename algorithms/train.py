@@ -151,6 +151,7 @@ class Train(Algorithm):
             "Learners (none ticked: the recipe's)",
             "Used in place of the recipe's.",
             options={name: f"{entry.title} ({name})" for name, entry in LEARNERS.items()},
+            advanced=True,
         ),
         replace(TASK, advanced=True),
         replace(MASK, help="Polygons or a raster: the area to judge the model for.", advanced=True),

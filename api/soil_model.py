@@ -19,7 +19,7 @@ from ..mapping.choices import Choices
 from ..mapping.explaining import ShapOptions, make_shap_maps, shap_formats
 from ..mapping.fitting import Outcome
 from ..mapping.formats import MapFormat, map_formats
-from ..mapping.maps import MapOptions, make_maps
+from ..mapping.maps import MapOptions, make_maps, warn_of_layers
 from ..mapping.names import display_name
 from ..mapping.score_tables import predictions_table
 from ..mapping.summary import summarise
@@ -151,7 +151,8 @@ class SoilModel:
         del formats["members"]
         with open_for_model(self._model, layers, mask, feedback, extent, scenario) as stack:
             outputs = _in_memory(formats, stack.grid)
-            make_maps(self._model, stack, outputs, options, Run(0, threads, feedback))
+            sums = make_maps(self._model, stack, outputs, options, Run(0, threads, feedback))
+            warn_of_layers(self._model, stack, sums, feedback)
         by_class = outputs.pop("probability", None)
         images = {
             band.name: (band, image)

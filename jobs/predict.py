@@ -42,7 +42,7 @@ def predict(
     from ..core.run import Run
     from ..mapping.applying import open_model
     from ..mapping.formats import map_formats
-    from ..mapping.maps import MapOptions, make_maps
+    from ..mapping.maps import MapOptions, make_maps, warn_of_layers
     from ..mapping.run_inputs import model_inputs
 
     options = MapOptions(level, threshold)
@@ -72,5 +72,6 @@ def predict(
             for name, path in {"prediction": output, **paths}.items()
         }
         run = Run(threads=threads, feedback=feedback)
-        make_maps(loaded, stack, outputs, options, run, scheduler)
+        sums = make_maps(loaded, stack, outputs, options, run, scheduler)
+        warn_of_layers(loaded, stack, sums, feedback)
     return staging.written(output=output, **paths)

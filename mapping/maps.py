@@ -53,12 +53,14 @@ class MapSums:
 
     `above` is where the prediction exceeds the threshold, and `expected_above` the sum of area
     times exceedance probability. `extrapolated` counts, per covariate, the cells that lie far
-    outside its range at the samples. `total` holds the sums behind the total of a stock.
+    outside its range at the samples, and `gaps` is from `count_gaps`. `total` holds the sums
+    behind the total of a stock.
     """
 
     cells: int
     area: float
     extrapolated: Array
+    gaps: Array
     applicable: float = 0.0
     above: float = 0.0
     expected_above: float = 0.0
@@ -85,10 +87,14 @@ def make_maps(
         raise ScorpanError(
             "No cell to map has a value in every covariate; check MASK, EXTENT and the layers."
         )
-    report_gaps(stack, sums.pop("gaps"), run.feedback)
-    for warning in extrapolation_warnings(model, sums["extrapolated"] / sums["cells"]):
-        run.feedback.warn(warning)
     return MapSums(**sums)
+
+
+def warn_of_layers(model: Model, stack: Stack, sums: MapSums, feedback: Feedback) -> None:
+    """Name the layers that leave part of the map blank, and those that it extrapolates."""
+    report_gaps(stack, sums.gaps, feedback)
+    for warning in extrapolation_warnings(model, sums.extrapolated / sums.cells):
+        feedback.warn(warning)
 
 
 def map_values(

@@ -50,7 +50,8 @@ def main_map(
 
 def _draw_coordinates(ax: Any, grid: Grid, width: float, height: float) -> None:
     ax.set_axis_on()
-    ax.spines[:].set(visible=True, linewidth=0.6)
+    ax.spines[:].set_visible(True)
+    ax.spines[:].set_linewidth(0.6)
     mark = "°" if grid.is_geographic else ""
     for axis, inches in ((ax.xaxis, width), (ax.yaxis, height)):
         ticks = MaxNLocator(max(1, int(inches / 0.9)), steps=[1, 2, 5, 10], min_n_ticks=1)
