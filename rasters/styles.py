@@ -112,7 +112,7 @@ def write_style(raster: Path, bands: Sequence[Band], style: Style) -> None:
             shared = tuple(own.scale_bands) if number in own.scale_bands else (number,)
             is_free = own.ramp == "general" and len(shared) == 1 and not own.limits
             ramp = ramp_for(band.name, band.unit) if is_free else own.ramp
-            key = Style(ramp, limits=own.limits and tuple(own.limits)), shared
+            key = Style(ramp, limits=own.limits), shared
             if key not in scales:
                 scales[key] = colour_scale(images[np.subtract(shared, 1)], key[0])
             renderer = _continuous(number, band, scales[key])

@@ -129,6 +129,12 @@ def test_the_print_button_gives_a_pdf_and_a_layout(noted):
     assert layouts == ["Soil map of Organic matter"]
 
 
+def test_drawn_layers_let_go_of_their_files_for_a_rerun(noted):
+    before, meanwhile, are_back = noted["released"]
+    assert {"prediction.tif", "residuals.gpkg"} <= set(before)
+    assert (meanwhile, are_back) == ([], True)
+
+
 def test_help_opens_the_manual_at_the_right_place(noted):
     first, linked, tool = noted["manual"]
     assert (first, tool) == ("A first map", "predict")

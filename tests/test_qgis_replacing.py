@@ -1,8 +1,6 @@
 """A tool's output replaces a file that the project has loaded, which Windows would lock."""
 
 import os
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +12,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from support.files import CRS, write_raster, write_samples
-from support.processing import load_results, loaded, run, run_as_task, start_qgis
+from support.processing import load_results, loaded, open_files, run, run_as_task, start_qgis
 
 from scorpan.algorithms.base import Algorithm
 from scorpan.algorithms.base.project import in_main_thread
@@ -33,11 +31,7 @@ def project():
 def is_open(path):
     if not os.path.isdir("/proc/self/fd"):
         pytest.skip("needs /proc")
-    for handle in Path("/proc/self/fd").iterdir():
-        with suppress(OSError):
-            if handle.readlink() == path:
-                return True
-    return False
+    return path in open_files()
 
 
 @pytest.fixture

@@ -100,6 +100,8 @@ class BandStepper(QWidget):
     def _choose(self, index: int) -> None:
         layer = self._iface.activeLayer()
         node, names = node_of(layer), _names(layer)
+        if node is None:
+            return
         siblings = [one for one in node.parent().children() if isinstance(one, QgsLayerTreeLayer)]
         # The properties of one profile, and their limits, go down together.
         others = [one.layer() for one in siblings if depths_of(names[index])]

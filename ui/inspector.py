@@ -124,7 +124,7 @@ class Inspector(QgsDockWidget):
         def work(feedback: Feedback) -> "PointExplanation":
             from ..jobs.explain_point import explain_point
 
-            inputs = vars(origin) | {"covariates": origin.covariates or None}
+            inputs: dict[str, Any] = vars(origin) | {"covariates": origin.covariates or None}
             return explain_point(**inputs, x=x, y=y, crs=crs, level=_LEVEL, feedback=feedback)
 
         self._lookup.ask(work)

@@ -70,8 +70,9 @@ def load_raster(context: QgsProcessingContext, path: str, role: str, origin: Ori
         if origin and role == "prediction":
             _add_samples(layer, origin)
 
-    for layer in layers_of(context.project(), [path]) if origin else ():
-        origin.attach(layer)
+    if origin:
+        for layer in layers_of(context.project(), [path]):
+            origin.attach(layer)
     _on_loading(context, path, finish, role)
 
 

@@ -1,8 +1,9 @@
 """Letting go of loaded files while a tool replaces them. Windows locks a file that is open."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from qgis.core import QgsMapLayer, QgsMapLayerStyle, QgsProject, QgsReadWriteContext
@@ -32,7 +33,7 @@ class LoadedFiles:
             yield
             return
         try:
-            done = in_main_thread(lambda: [layer.release() for layer in held])
+            done = in_main_thread(partial(_each, _Layer.release, held))
             while not done.wait(0.1):
                 feedback.check()
             if edited := [layer.name for layer in held if layer.is_edited]:
@@ -42,7 +43,12 @@ class LoadedFiles:
                 )
             yield
         finally:
-            in_main_thread(lambda: [layer.reopen() for layer in held])
+            in_main_thread(partial(_each, _Layer.reopen, held))
+
+
+def _each(act: Callable[["_Layer"], None], layers: list["_Layer"]) -> None:
+    for layer in layers:
+        act(layer)
 
 
 def _files(output: str) -> list[Path]:

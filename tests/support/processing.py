@@ -98,6 +98,11 @@ def tree(group=None):
     return [node.name() + "*" * node.isVisible() for node in nodes]
 
 
+def open_files():
+    """Those of this process, on Linux."""
+    return {handle.resolve() for handle in Path("/proc/self/fd").glob("*")}
+
+
 def _plain(value):
     if isinstance(value, list):
         return [_plain(item) for item in value]

@@ -16,7 +16,7 @@ from support.clicks import (
     modal,
 )
 from support.desktop import after
-from support.processing import tree
+from support.processing import open_files, tree
 
 ON_THE_MAP = QgsPointXY(179_420, 330_940)
 
@@ -26,6 +26,7 @@ def scenario(driver, browser):
     yield from pick_a_band_under_symbology(driver)
     yield from step_through_bands(driver)
     yield from print_the_map(driver, browser)
+    yield from release_the_run(driver)
     yield from correct_the_crs(driver)
     yield from read_the_manual(driver)
     yield from move_and_reopen(driver)
@@ -96,6 +97,25 @@ def print_the_map(driver, browser):
     yield from answer_with_path(guide.results.print, driver.folder / "printed.pdf")
     layouts = QgsProject.instance().layoutManager().layouts()
     driver.noted["printed"] = [browser.opened[-1], [layout.name() for layout in layouts]]
+
+
+def release_the_run(driver):
+    """The canvas and a layout have drawn its layers, each with handles of its own."""
+    from scorpan.algorithms.base.releasing import LoadedFiles
+    from scorpan.core.feedback import Feedback
+
+    def held():
+        return sorted({path.name for path in open_files() if path.parent == folder})
+
+    folder, before = driver.folder / "maps" / "om", tree()
+    yield drawn()
+    states = [held()]
+    with LoadedFiles(QgsProject.instance()).released([str(folder)], Feedback()):
+        states.append(held())
+        yield drawn()
+    yield drawn()
+    layers = QgsProject.instance().mapLayers().values()
+    driver.noted["released"] = [*states, tree() == before and all(one.isValid() for one in layers)]
 
 
 def correct_the_crs(driver):
