@@ -8,7 +8,6 @@ import shapely
 from rasterio.windows import Window
 
 from ..core.arrays import Array
-from ..core.crs import reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.limits import check_limit
@@ -18,13 +17,13 @@ from ..covariates.sensors.kriging import LocalKriging
 from ..covariates.sensors.outliers import find_outliers
 from ..covariates.sensors.readings import Readings, find_tracks, search_tree
 from ..covariates.sensors.variogram import fit_variogram
-from ..rasters.area import MapArea, fitting_crs
+from ..rasters.area import MapArea
 from ..rasters.tiles import Tile
 from ..samples.cleaning import misplaced
-from ..samples.placing import single_points
+from ..samples.placing import STRAY, find_strays, single_points
 from ..tables.table import Table
 
-EMPTY, STRAY = "empty", "far from the other points"
+EMPTY = "empty"
 
 FEWEST_PLACES = 500
 # Up to this many places may be a large set of soil samples, if they lie this many metres apart.
@@ -55,7 +54,9 @@ class SensorPoints:
         placed = np.flatnonzero(reasons == "")
         _refuse_few(len(placed), f"'{table.name}' has")
         x, y = shapely.get_coordinates(table.geometry[placed]).T
-        strays = _strays(*reproject(x, y, table.crs, fitting_crs(x, y, table.crs)))
+        strays = find_strays(x, y, table.crs, trim=0.02, widths=1)
+        if strays.sum() >= FEWEST_PLACES:  # Enough to be another field.
+            strays[:] = False
         reasons[placed[strays]] = STRAY
         return cls(table, x[~strays], y[~strays], reasons, values)
 
@@ -155,16 +156,6 @@ def check_cover(surfaces: Sequence[Surface], cells: Array | None, feedback: Feed
                 f"'{surface.name}': {empty:.0%} of the area lies over "
                 f"{number(surface.kriging.reach)} m from any reading, and stays empty."
             )
-
-
-def _strays(x: Array, y: Array) -> Array:
-    """Fixes that are farther from the survey than it is wide, and too few to be a field."""
-    xy = np.column_stack([x, y])
-    is_finite = np.isfinite(xy).all(axis=1)
-    low, high = np.percentile(xy[is_finite], [2, 98], axis=0)
-    width = np.hypot(*(high - low))
-    far = ~((xy >= low - width) & (xy <= high + width)).all(axis=1)
-    return far if far.sum() < FEWEST_PLACES else ~is_finite
 
 
 def _refuse_few(places: int, subject: str) -> None:

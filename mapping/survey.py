@@ -1,8 +1,8 @@
 """Opening the samples together with the layers, or with a grid of their own."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -12,12 +12,12 @@ from ..core.crs import reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.grid import Grid
-from ..rasters.area import fitting_crs, grid_over, open_area
+from ..rasters.area import check_coordinates, fitting_crs, grid_over, open_area
 from ..rasters.extent import covering
 from ..rasters.source import Rasters, as_sources
 from ..rasters.stack import Stack, open_stack
-from ..samples.observations import Observations, read_observations
-from ..samples.placing import single_points
+from ..samples.observations import OUTSIDE, Observations, read_observations
+from ..samples.placing import STRAY, find_strays, single_points
 from ..tables.read import read_table
 from ..tables.source import VectorLike
 from ..tables.table import Table
@@ -45,35 +45,44 @@ def open_survey(
     feedback: Feedback,
 ) -> Iterator[Survey]:
     """The samples are read once, however many targets there are."""
-    sources = [] if covariates is None else as_sources(covariates)
-    with ExitStack() as opened:
-        surveyed = None
-        if sources:
-            stack = opened.enter_context(_open_layers(sources, choices, feedback))
-            stack = stack.with_factors(parse_factors(choices.factors))
-            table, reach = read_table(samples, feedback, wanted=targets), stack.grid
-        else:
-            table = single_points(read_table(samples, feedback, wanted=targets))
-            points = shapely.get_coordinates(table.geometry)
-            area = opened.enter_context(
-                open_area(
-                    *points.T,
-                    table.crs,
-                    table.name,
-                    mask=choices.mask,
-                    grid=choices.grid,
-                    cell_size=choices.cell_size,
-                    feedback=feedback,
-                )
-            )
-            stack = Stack([], area.grid, area.mask)
-            points = np.column_stack(reproject(*points.T, table.crs, area.grid.crs))
-            reach = _reaching(area.grid, points)
-            surveyed = points if choices.mask is None else None
+    if covariates is None or not (sources := as_sources(covariates)):
+        with _open_points(
+            read_table(samples, feedback, wanted=targets), targets, choices, feedback
+        ) as survey:
+            yield survey
+        return
+    with _open_layers(sources, choices, feedback) as layers:
+        stack = layers.with_factors(parse_factors(choices.factors))
+        table = read_table(samples, feedback, wanted=targets)
+        yield Survey(_observe(table, targets, choices, stack.grid, feedback), stack)
+
+
+def _observe(
+    table: Table, targets: Sequence[str], choices: Choices, grid: Grid, feedback: Feedback
+) -> dict[str, Observations]:
+    return {name: read_observations(table, name, choices.task, grid, feedback) for name in targets}
+
+
+@contextmanager
+def _open_points(
+    table: Table, targets: Sequence[str], choices: Choices, feedback: Feedback
+) -> Iterator[Survey]:
+    table = single_points(table)
+    x, y = shapely.get_coordinates(table.geometry).T
+    check_coordinates(x, y, table.crs, table.name)
+    # One mistyped coordinate would stretch the map until the survey is a single cell.
+    kept = ~find_strays(x, y, table.crs, trim=0.06, widths=20)
+    place = {"mask": choices.mask, "grid": choices.grid, "cell_size": choices.cell_size}
+    with open_area(x[kept], y[kept], table.crs, table.name, **place, feedback=feedback) as area:
+        points = np.column_stack(reproject(x[kept], y[kept], area.points_crs, area.grid.crs))
+        table = replace(table, crs=area.points_crs)
+        observed = _observe(table, targets, choices, _reaching(area.grid, points), feedback)
         observed = {
-            name: read_observations(table, name, choices.task, reach, feedback) for name in targets
+            name: replace(one, reasons=np.where(one.reasons == OUTSIDE, STRAY, one.reasons))
+            for name, one in observed.items()
         }
-        yield Survey(observed, stack, surveyed)
+        stack = Stack([], area.grid, area.mask)
+        yield Survey(observed, stack, points if choices.mask is None else None)
 
 
 def _open_layers(

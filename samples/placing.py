@@ -12,12 +12,15 @@ from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.grid import Grid
 from ..core.text import count
+from ..rasters.area import fitting_crs
 from ..tables.axes import Axes, find_axes, find_pairs
 from ..tables.coordinates import Coordinates, disagreement, read_coordinates
 from ..tables.datums import WGS84
 from ..tables.read import read_table
 from ..tables.source import VectorLike
 from ..tables.table import Table, points
+
+STRAY = "far from the other points"
 
 
 def read_points(
@@ -141,3 +144,14 @@ def _off_the_grid(table: Table, grid: Grid, x: Array, y: Array) -> ScorpanError:
         f"All points of '{table.name}' (such as {point}) are outside the rasters; check that "
         "they cover the same area and that each layer's CRS is right."
     )
+
+
+def find_strays(x: Array, y: Array, crs: str | None, trim: float, widths: float) -> Array:
+    """Points that lie more than `widths` times the survey's own width away from it.
+
+    The survey is the box that holds all but the share `trim` of the points on each side.
+    """
+    xy = np.column_stack(reproject(x, y, crs, fitting_crs(x, y, crs)))
+    low, high = np.quantile(xy[np.isfinite(xy).all(axis=1)], [trim, 1 - trim], 0, method="nearest")
+    reach = widths * np.hypot(*(high - low)) or np.inf
+    return ~((xy >= low - reach) & (xy <= high + reach) & np.isfinite(xy)).all(axis=1)

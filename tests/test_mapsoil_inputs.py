@@ -266,3 +266,16 @@ def test_the_report_of_a_stock_gives_the_total_that_the_zones_give(scene):
     expected = [whole.total, whole.total_lower, whole.total_upper]
     assert list(map(float, numbers)) == pytest.approx(expected, rel=0.01)
     assert f"mapped is {numbers[0]} t" in result["report"].read_text("utf-8")
+
+
+def test_one_mistyped_coordinate_does_not_stretch_a_kriged_map(scene):
+    table = pd.read_csv(scene.samples)
+    table.drop(7).to_csv(scene.folder / "clean.csv", index=False)
+    table.loc[7, "y"] /= 10
+    table.to_csv(scene.samples, index=False)
+    options = {"covariates": None, "cell_size": 10}
+    result = mapsoil(scene, **options)
+    clean = mapsoil(scene, samples=scene.folder / "clean.csv", output=scene.folder / "c", **options)
+    assert pd.read_csv(result["rejected"]).reason.tolist() == ["far from the other points"]
+    maps = (read_bands(one["prediction"])["prediction"] for one in (result, clean))
+    assert np.array_equal(*maps, equal_nan=True)
