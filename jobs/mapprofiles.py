@@ -58,6 +58,7 @@ def mapprofiles(
     from ..core.run import Run
     from ..mapping import profile_run
     from ..mapping.choices import Choices
+    from ..mapping.profile_order import Order
     from ..mapping.survey import open_survey
     from ..reports.profiles import write_profile_report
     from ..samples.depths import harmonize, parse_depths
@@ -67,8 +68,8 @@ def mapprofiles(
 
     source = HorizonSource(input, profile_field, top_field, bottom_field, sites, depth_unit, crs)
     method, edges = option("METHOD", method, DEPTH_METHODS), parse_depths(depths)
-    triangle = None if system in (None, "") else TRIANGLES[option("SYSTEM", system, [*TRIANGLES])]
-    order = profile_run.Order.checked(listed(fields), edges, listed(composition), units, triangle)
+    triangle = None if system is None else TRIANGLES[option("SYSTEM", system, [*TRIANGLES])]
+    order = Order.checked(listed(fields), edges, listed(composition), units, triangle)
     choices, run = Choices.among(given | {"task": "regression"}), Run(seed, threads, feedback)
     given["covariates"] = sources = [] if covariates is None else as_sources(covariates)
     inputs = {key: given.pop(key) for key in _LAYERS}

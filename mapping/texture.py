@@ -139,7 +139,7 @@ def _in_order_of(sand: Stack, clay: Stack) -> Stack:
 
 
 def _colours(triangle: Triangle) -> list[str]:
-    sand, clay = np.mgrid[0.5:100, 0.25:100].reshape(2, -1)
+    sand, clay = np.indices((100, 100)).reshape(2, -1) + np.array([[0.5], [0.25]])
     codes, shares = texture_classes(sand, clay, triangle), np.array([sand, 100 - sand - clay, clay])
     centres = [shares[:, codes == code].mean(axis=1) for code in range(1, codes.max() + 1)]
     colours = np.rint(np.array(centres) / 100 @ _CORNER_COLOURS).astype(np.uint8)

@@ -13,7 +13,8 @@ from ..core.arrays import Array
 from ..core.band import Band
 from ..core.feedback import Feedback
 from ..core.text import count, with_unit
-from ..mapping.profile_run import MappedProperty, Order, empty_intervals
+from ..mapping.profile_order import Order
+from ..mapping.profile_run import MappedProperty, empty_intervals
 from ..mapping.summary import summarise
 from ..models.training import BASELINE
 from ..rasters.area import describe_grid

@@ -50,7 +50,7 @@ def stock_notes(what: str, t_ha: Array, error_t_ha: Array, remarks: Mapping[str,
         f"{what}: {stock:.5g} t/ha{f' (SE {error:.4g})' if error else ''}{endings[code]}"
         for stock, error, code in rows
     ]
-    return np.where(np.isnan(t_ha), None, np.array(notes, object))
+    return np.where(np.isnan(t_ha), np.array(None), np.array(notes, object))
 
 
 def stock_meaning(table: Table, target: str, rows: Array | None = None) -> StockMeaning:

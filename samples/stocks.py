@@ -129,7 +129,9 @@ def stock_points(
     remarks = {
         "density measured": ~stocks.estimated,
         f"density estimated after {stocks.density_method}": stocks.estimated,
-        f"coarse fragments {'' if fields.coarse else 'not '}subtracted": np.True_,
+        f"coarse fragments {'' if fields.coarse else 'not '}subtracted": np.ones(
+            len(profiles), bool
+        ),
         "ends on bedrock": stocks.limit < depth,
     }
     what = f"Organic carbon in 0-{depth:g} cm"

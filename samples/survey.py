@@ -1,6 +1,5 @@
 """A survey's horizons, joined to its sites where those are in another table or sheet."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,21 +8,16 @@ import pandas as pd
 import shapely
 
 from ..core.arrays import Array
-from ..core.crs import parse_crs, unit_size
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.options import listed
 from ..core.text import count
 from ..tables.read import read_table, read_tables
 from ..tables.source import TEXT_SUFFIXES, VectorLike, VectorSource, as_vector
-from ..tables.table import Table, find_field, label
+from ..tables.table import Table, find_field
 from .depth_fields import RowDepths, read_depths
+from .keys import SITE_METRES, first_rows, key_codes, key_text, metres_between
 from .options import HorizonSource
-
-# Cores of one site lie closer together than this.
-SITE_METRES = 100.0
-_PLAIN_IDS = re.compile(r"(?:(?!-)[a-z_/-]*+[0-9][a-z0-9_/-]*+\n)++")
-_EARTH_RADIUS = 6_371_000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +63,7 @@ def read_survey(
     depths = read_depths(table, source, feedback)
     table = _with_keys_filled_down(table, keys, depths, feedback)
     survey = HorizonTable(
-        source, table, keys, depths, np.full(len(table), "", object), table.take([])
+        source, table, keys, depths, np.full(len(table), "", object), table.take(np.arange(0))
     )
 
     if source.sites is not None:
@@ -81,51 +75,6 @@ def read_survey(
         return _joined(survey, sheet, date, feedback)
     feedback.warn(f"'{table.name}' has no coordinates, so the result has no points; give SITES.")
     return survey
-
-
-def key_codes(table: Table, keys: Sequence[str]) -> Array:
-    """Each row's key as a number from 0, in the order of first mention; -1 if a part is empty."""
-    codes = np.zeros(len(table), np.int64)
-    for key in keys:
-        part = _codes(table, key)
-        known = (codes >= 0) & (part >= 0)
-        codes[known] = pd.factorize((codes * (part.max(initial=0) + 1) + part)[known])[0]
-        codes[~known] = -1
-    return codes
-
-
-def key_text(table: Table, keys: Sequence[str], rows: Array) -> str:
-    """The keys of the first few of these rows, for a message."""
-    cells = table.frame[list(keys)].iloc[rows[:5]].to_numpy(object)
-    return ", ".join(f"'{' '.join(map(label, row))}'" for row in cells) + ", …" * (len(rows) > 5)
-
-
-def metres_between(table: Table, rows: Array, others: Array) -> Array:
-    """How far the points of these rows lie apart; NaN where one has none."""
-    x, y = shapely.get_x(table.geometry), shapely.get_y(table.geometry)
-    east, north = x[rows] - x[others], y[rows] - y[others]
-    in_range = not ((np.abs(x) > 360) | (np.abs(y) > 90)).any()
-    if not (parse_crs(table.crs).is_geographic if table.crs else in_range):
-        return np.hypot(east, north) * unit_size(table.crs)
-    east = ((east + 180) % 360 - 180) * np.cos(np.radians(y[rows]))
-    return np.radians(np.hypot(east, north)) * _EARTH_RADIUS
-
-
-def first_rows(groups: Array, size: int, rows: Array) -> Array:
-    """For each group, the first of `rows` that belongs to it, else -1."""
-    first = np.full(size + 1, -1)  # The last is for rows of no group.
-    first[groups[rows[::-1]]] = rows[::-1]
-    return first[:-1]
-
-
-def _codes(table: Table, key: str) -> Array:
-    """As `Table.codes`, unsorted. Plain ids such as `P-17` need no comparing of spellings."""
-    if not pd.api.types.is_numeric_dtype(column := table.column(key)):
-        codes, ids = pd.factorize(column.to_numpy(object))
-        lines = "\n".join(map(str, ids)).lower()
-        if _PLAIN_IDS.fullmatch(f"{lines}\n") and len(set(lines.split())) == len(ids):
-            return codes
-    return table.codes(key)
 
 
 def _with_crs(source: VectorLike, crs: str | None) -> VectorSource:
@@ -227,7 +176,7 @@ def _joined(
     joined = replace(
         table,
         frame=pd.concat([table.frame, added], axis=1),
-        geometry=np.append(sites.geometry, None)[site],
+        geometry=np.append(sites.geometry, np.array(None))[site],
         crs=sites.crs,
         is_sheet=sites.is_sheet,
         notes={**sites.notes, **table.notes},

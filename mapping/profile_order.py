@@ -1,0 +1,86 @@
+"""What a `mapprofiles` run is to map, checked before any work, and the names of its files."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ..core.arrays import Array
+from ..core.errors import ScorpanError
+from ..samples.depths import interval_names
+from ..samples.triangles import Triangle
+from ..tables.table import Table, find_field
+from .depth_stacks import ROLES
+from .run_folder import safe_names
+from .texture import sand_and_clay
+
+TEXTURE = "texture_class"
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to map. `fields` and `whole` are named as the user typed them."""
+
+    fields: Sequence[str]
+    depths: Array
+    whole: Sequence[str]
+    units: Mapping[str, str]
+    triangle: Triangle | None
+
+    @classmethod
+    def checked(
+        cls,
+        fields: Sequence[str],
+        depths: Array,
+        whole: Sequence[str],
+        units: str | Mapping[str, str] | None,
+        triangle: Triangle | None,
+    ) -> "Order":
+        whole = list(dict.fromkeys(find_field(fields, part) or part for part in whole))
+        fields = list(dict.fromkeys([*fields, *whole]))
+        if len(whole) == 1:
+            raise ScorpanError(f"COMPOSITION has only '{whole[0]}'; name every part of the whole.")
+        if triangle:
+            sand_and_clay(whole or fields)
+        limits = [f"{field}_{role}" for field in fields for role in ROLES[1:]]
+        safe_names([*fields, *limits, *[TEXTURE] * bool(triangle)])
+        return cls(fields, depths, whole, _parse_units(units, fields), triangle)
+
+    @property
+    def intervals(self) -> list[str]:
+        return interval_names(self.depths)
+
+    @property
+    def depth_labels(self) -> list[str]:
+        return [f"{top:g}–{bottom:g} cm" for top, bottom in pairwise(self.depths)]
+
+    def targets(self, table: Table, field: str) -> list[str]:
+        """The harmonised fields of a property of this table of horizons."""
+        return [f"{table.field(field)}_{interval}" for interval in self.intervals]
+
+    def map_files(self, field: str) -> dict[str, str]:
+        (stem,) = safe_names([field])
+        return {role: f"{stem}{'' if role == 'prediction' else '_' + role}.tif" for role in ROLES}
+
+    def model_files(self, field: str) -> list[str]:
+        return [f"models/{safe_names([field])[0]}_{one}.scorpan" for one in self.intervals]
+
+    @property
+    def files(self) -> list[str]:
+        own = [[*self.map_files(f).values(), *self.model_files(f)] for f in self.fields]
+        shared = ["report.html", "metrics.csv", "profiles.gpkg", "rejected.csv"]
+        return [*shared, *[f"{TEXTURE}.tif"] * bool(self.triangle), *(f for o in own for f in o)]
+
+
+def _parse_units(units: str | Mapping[str, str] | None, fields: Sequence[str]) -> dict[str, str]:
+    if not isinstance(units, Mapping):
+        entries = [entry.strip() for entry in re.split(r"[,;\n]", units or "") if entry.strip()]
+        if wrong := [entry for entry in entries if "=" not in entry]:
+            raise ScorpanError(f"UNITS has '{wrong[0]}'; write pairs such as clay=%, soc=g/kg.")
+        units = dict(entry.rsplit("=", 1) for entry in entries)
+    found = {}
+    for name, unit in units.items():
+        if (field := find_field(fields, name.strip())) is None:
+            raise ScorpanError(f"UNITS names '{name}', which is none of {', '.join(fields)}.")
+        found[field] = unit.strip()
+    return found
