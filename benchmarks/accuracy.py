@@ -49,7 +49,7 @@ def default_recipe(cells, target, folds):
     response = Response("target", labels=tuple(map(str, range(target.classes))))
     data, held_out = Data(cells, [target], [make_plan(RECIPES["best"], response)]), {}
     for test in tests_of(folds):
-        (ensemble,) = fit_calibrated_parts(data.take(~test), folds[~test], RUN)
+        (ensemble,) = fit_calibrated_parts(data.take(~test), folds[~test], RUN, is_kept=False)
         for name, values in ensemble.finish_all(ensemble.predict(cells.take(test))).items():
             held_out.setdefault(name, np.zeros((len(target), target.outputs)))[test] = values
     held_out["default"] = held_out.pop("ensemble")

@@ -115,7 +115,7 @@ def train_parts(
         test = folds.fold == names[number] if number < len(names) else extra[number - len(names)]
         is_kept = number == numbers[0]
         run = run if is_kept else run.quiet()
-        parts = fit_calibrated_parts(data.take(~test), folds.fold[~test], run)
+        parts = fit_calibrated_parts(data.take(~test), folds.fold[~test], run, is_kept)
         return parts if is_kept else [], try_parts(parts, data, test, number)
 
     rounds = run.part(0, 0.96).map(one_round, numbers)

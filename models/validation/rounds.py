@@ -77,14 +77,17 @@ def fit_parts(data: Data, run: Run) -> list[Ensemble]:
     )
 
 
-def fit_calibrated_parts(data: Data, fold: Array, run: Run) -> list[Ensemble]:
+def fit_calibrated_parts(data: Data, fold: Array, run: Run, is_kept: bool = True) -> list[Ensemble]:
     """Calibrate by validating within these samples, on their own folds if they have several."""
     if not needs_calibration(data.plans[0]):
         return fit_parts(data, run)
     inner = np.unique(fold, return_inverse=True)[1] % _INNER_FOLDS
     if not inner.any():
         inner = random_folds(data.targets[0], _INNER_FOLDS, run.seed)
-    tests = first_folds(inner)
+    # For a model that is only scored, half of the samples settle the classes' two parameters.
+    tests = first_folds(inner)[
+        : _INNER_FOLDS // 2 if data.targets[0].classes and not is_kept else None
+    ]
     parts = fit_parts(data, run.part(0, 1 / (1 + len(tests))))
     if not tests:
         return parts

@@ -1,4 +1,4 @@
-"""Writes model files of today's format, and their maps. Run it once per format version.
+"""Writes model files of today's format, and their maps. Never run it on a released format.
 
 scripts/with-qgis python tests/references/models/make.py
 """
@@ -22,14 +22,15 @@ from support.saved_models import all_maps  # noqa: E402
 from support.scene import make_scene  # noqa: E402
 
 MODELS = {
-    "amount": {"target": "carbon", "learners": list(LEARNERS), "transform": "log", "unit": "%"},
+    "continuous": {"target": "carbon", "learners": list(LEARNERS), "transform": "log", "unit": "%"},
+    "default": {"target": "carbon"},
     "classes": {"target": "kind", "learners": "rf,dnn,patch_cnn,kriged_trees,gp"},
 }
 
 
 def main(scratch):
     folder = HERE / f"format_{FORMAT_VERSION}"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     scene = make_scene(scratch, (12, 14), samples=24)
     jobs.stack(covariates=scene.covariates, categorical="rock", output=scratch / "layers.tif")
     layers = folder / "layers.tif"
