@@ -27,7 +27,7 @@ _MILD_FACTOR, _MILD_THRESHOLD = 3.0, 15.0
 _LARGEST_FACTOR = 60.0
 _FEWEST_SAMPLES = 15
 _FOLDS, _TREES_PER_FOLD, _MOST_TO_FIT = 5, 10, 5000
-_NEIGHBOURS = 8
+_NEIGHBOURS, _PEERS = 8, 12
 # Another value agrees with an extreme one if it is this share of the way there from the expected.
 _AGREEMENT = 0.6
 # How far beyond the others' range a covariate sets one sample apart, as a share of that range.
@@ -85,8 +85,8 @@ def find_suspects(cells: Cells, target: Target, outliers: str, run: Run) -> Susp
     ratios, differences = logs - expected_logs, values - expected
     ratio_sd, difference_sd = (_robust_sd(each[varied]) for each in (ratios, differences))
     scores = np.minimum(np.abs(ratios) / ratio_sd, np.abs(differences) / difference_sd)
-    factors = 1 + np.abs(differences) / (np.minimum(np.abs(values), np.abs(expected)) + 1e-300)
-    extreme = np.flatnonzero(scores > np.where(factors < _MILD_FACTOR, _MILD_THRESHOLD, _THRESHOLD))
+    extreme = np.flatnonzero(scores > _THRESHOLD)
+    extreme = extreme[(scores[extreme] > _MILD_THRESHOLD) | ~_are_mild(values, expected, extreme)]
     extreme = extreme[np.argsort(-scores[extreme], kind="stable")]
 
     def is_believed(row: int) -> bool:
@@ -104,6 +104,27 @@ def find_suspects(cells: Cells, target: Target, outliers: str, run: Run) -> Susp
     confined = np.clip(unit * np.sinh(fence), others.min(), others.max())
     used = {"confine": confined, "trust": values[rows], "drop": expected[rows]}[outliers]
     return Suspects(rows, cells.xy[rows].astype(np.float64), values[rows], expected[rows], used)
+
+
+def _are_mild(values: Array, expected: Array, rows: Array) -> Array:
+    """Whether each row's value is within `_MILD_FACTOR` of what is usual in its place.
+
+    Where a skewed target is high, trees fall short of its tail. There the usual is the second
+    highest value among the samples with the most similar expected values, raised by half of its
+    own log ratio to their median.
+    """
+    order = np.argsort(expected, kind="stable")
+    ranks = np.argsort(order)[rows]
+    window = np.clip(ranks - _PEERS // 2, 0, len(order) - _PEERS - 1)[:, None] + np.arange(
+        _PEERS + 1
+    )
+    peers = np.where(window == ranks[:, None], -np.inf, values[order[window]])
+    own, usual = values[rows], expected[rows]
+    in_tail = (ranks > 0.75 * len(order)) & (own > usual)
+    median, second = np.sort(peers, axis=1)[:, [_PEERS // 2, -2]].T
+    growth = np.divide(second, median, out=np.ones(len(rows)), where=median > 0)
+    usual = np.where(in_tail, np.clip(second * np.sqrt(growth), usual, own), usual)
+    return np.abs(own - usual) < (_MILD_FACTOR - 1) * np.minimum(np.abs(own), np.abs(usual))
 
 
 def _off_the_mode(values: Array) -> Array:

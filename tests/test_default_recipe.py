@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
+from scipy.special import ndtr
 
 from scorpan.core.band import Band
 from scorpan.core.cells import Cells, Surroundings
@@ -93,9 +94,19 @@ def test_neighbours_confirm_a_hot_spot_but_not_a_code():
 def test_a_second_core_confirms_a_site_but_a_repeated_row_does_not():
     cells, values = survey()
     twice = np.append(np.arange(150), 0)
-    for second, named in ((45, 0), (40, 2)):
-        target = Target(changed(values[twice], [0, 150], [40, second]), twice)
+    for second, named in ((70, 0), (60, 2)):
+        target = Target(changed(values[twice], [0, 150], [60, second]), twice)
         assert len(find_suspects(cells.take(twice), target, "confine", RUN)) == named
+
+
+def test_the_long_tail_of_a_clean_target_keeps_its_share_of_the_mean():
+    lost = []
+    for seed in range(10):
+        cells, random = survey(seed=seed)[0], np.random.default_rng(seed + 10)
+        values = 120 + 1500 * np.exp(-10 * ndtr(cells.values[:, 0]) + random.normal(0, 0.6, 150))
+        found = find_suspects(cells, Target.ungrouped(values), "confine", RUN)
+        lost.append((found.values - found.used).sum() / values.sum())
+    assert np.mean(lost) < 0.02
 
 
 def test_a_target_that_is_mostly_zero_keeps_its_other_values():
