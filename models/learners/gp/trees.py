@@ -153,7 +153,7 @@ def _grow(cells: Cells, target: Target, settings: Settings, run: Run) -> ExtraTr
         cuts = np.flatnonzero(trees.columns == column)
         trees.thresholds[cuts] = scaling.unscaled(column, trees.thresholds[cuts])
     names = tuple(band.name for band in cells.bands)
-    return ExtraTrees(names, features, trees, shares(sum(gains for _, gains in grown)))
+    return ExtraTrees(names, features, trees, shares(np.sum([g for _, g in grown], axis=0)))
 
 
 def _local_variation(features: Features, matrix: Array) -> Array:
