@@ -1,5 +1,4 @@
 from dataclasses import replace
-from typing import Any
 
 from qgis.core import (
     QgsProcessingOutputFile,
@@ -10,7 +9,6 @@ from qgis.core import (
 )
 
 from .base import Algorithm, Fields, Flag, FolderOutput, Group
-from .base.resources import tr
 from .base.runs import ROLES
 from .shared import (
     CELL_SIZE,
@@ -101,11 +99,4 @@ class MapSoil(Algorithm):
         THREADS,
         FolderOutput("OUTPUT", "Folder", "Receives the model, maps and report.", required=True),
     )
-
-    def initAlgorithm(self, configuration: Any = None) -> None:
-        super().initAlgorithm(configuration)
-        for name, (kind, label) in _RESULTS.items():
-            self.addOutput(kind(name.upper(), tr(label)))
-
-    def more_results(self, written: dict[str, Any]) -> dict[str, Any]:
-        return {name.upper(): str(written[name]) for name in _RESULTS if name in written}
+    results = _RESULTS

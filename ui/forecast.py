@@ -8,7 +8,7 @@ from ..algorithms.base.resources import tr
 
 # CPU seconds, fitted to `benchmarks/forecast.py`: for any fit, for each sample in it, and for
 # explaining a million cells. Mapping them costs about the same with every recipe.
-_COSTS = {"best": (0.3, 0.004, 55), "pittman": (0.5, 0.011, 110), "beucher": (20, 0.05, 110)}
+_COSTS = {"best": (0.3, 0.004, 55), "pittman": (0.5, 0.011, 130), "beucher": (10, 0.13, 330)}
 _MAPPING, _REPORT = 5.5, 3
 _MOST_EXPLAINED, _MOST_USEFUL_CORES = 250_000, 4
 

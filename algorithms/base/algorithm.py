@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from functools import partial
@@ -53,6 +53,8 @@ class Algorithm(QgsProcessingAlgorithm):
     summary: ClassVar[str]
     keywords: ClassVar[str]
     parameters: ClassVar[Sequence[Parameter]]
+    # Outputs that are no parameters, by the job's names: QGIS's class for each, and its label.
+    results: ClassVar[Mapping[str, tuple[type, str]]] = {}
 
     def name(self) -> str:
         return type(self).__module__.rpartition(".")[2]
@@ -95,6 +97,8 @@ class Algorithm(QgsProcessingAlgorithm):
         for parameter in self.parameters:
             for definition in parameter.definitions():
                 self.addParameter(definition)
+        for name, (kind, label) in self.results.items():
+            self.addOutput(kind(name.upper(), tr(label)))
 
     def checkParameterValues(
         self, values: dict[str, Any], context: QgsProcessingContext
@@ -180,8 +184,7 @@ class Algorithm(QgsProcessingAlgorithm):
         return Origin(os.path.abspath(model), covariates, scenario)
 
     def more_results(self, written: dict[str, Any]) -> dict[str, Any]:
-        """Results for the outputs that are no parameters."""
-        return {}
+        return {name.upper(): str(written[name]) for name in self.results if name in written}
 
     def _runs(self) -> list[RunRecord]:
         folders = (path for output, path in self._delivered if isinstance(output, FolderOutput))
