@@ -10,8 +10,9 @@ GEOTIFF_SUFFIXES = (".tif", ".tiff")
 
 # GDAL and SQLite read these as part of whichever file has the name before them.
 _APPENDED = (".aux.xml", ".ovr", ".msk", ".vat.dbf", "-wal", "-shm")
+_SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")
 _PARTS = {
-    ".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx"),
+    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
     ".tab": (".dat", ".map", ".id", ".ind"),
     ".mif": (".mid",),
     ".gml": (".xsd", ".gfs"),
@@ -23,7 +24,9 @@ _ENDS = re.compile(r'$|[|"!:}/\\]')
 
 def sidecars(path: Path) -> list[Path]:
     """The files that would be read as describing this one."""
-    return [path.with_name(path.name + suffix) for suffix in _APPENDED]
+    indexes = _SHAPEFILE_INDEXES if path.suffix.lower() == ".shp" else ()
+    appended = [path.with_name(path.name + suffix) for suffix in _APPENDED]
+    return [*appended, *map(path.with_suffix, indexes)]
 
 
 def parts(path: Path) -> list[Path]:
