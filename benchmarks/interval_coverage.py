@@ -68,6 +68,6 @@ def rows(name, seed):
 
 if __name__ == "__main__":
     seed = int(sys.argv[1]) if len(sys.argv) > 1 else 2
-    table = pd.DataFrame(row for name in tasks.AMOUNTS for row in rows(name, seed))
+    table = pd.DataFrame(row for name in tasks.CONTINUOUS for row in rows(name, seed))
     means = dict.fromkeys(table.columns[1:], "mean") | {"wins": "sum"}
     print(table.groupby("level").agg(means).round(3))

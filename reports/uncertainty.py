@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from ..core.arrays import Array
 from ..core.band import Band
@@ -191,8 +190,4 @@ def _distances(curves: Mapping[str, Array]) -> Figure:
 def _veiled(images: Array, grid: Grid, inside: Array, shown: RasterOutput, veil: str) -> Figure:
     figure = maps.__wrapped__(images, grid, [""], shown.bands[0], shown.style)  # type: ignore[attr-defined]
     draw_map(figure.axes[0], np.where(inside == 0, 0, np.nan), grid, cmap=ListedColormap([veil]))
-    patch = Patch(facecolor=veil, edgecolor=GREY, linewidth=0.4)
-    figure.axes[0].legend(
-        [patch], ["outside the area of applicability"], loc="upper center", bbox_to_anchor=(0.5, 0)
-    )
     return figure

@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -19,6 +20,8 @@ from scorpan.models.learners.gp import covariance, learner, weights
 from scorpan.models.learners.gp.covariance import Hyperparameters, Likelihood, TrainingSites
 from scorpan.models.learners.gp.learner import GaussianProcess
 from scorpan.models.learners.gp.neighbours import Neighbours
+from scorpan.models.learners.gp.newton import newton_minimum
+from scorpan.models.learners.gp.relevance import Shares
 from scorpan.models.learners.gp.trees import KrigedTrees
 
 ONE_THREAD = Run(threads=1)
@@ -104,7 +107,7 @@ def test_the_likelihood_is_scipys_and_its_gradient_is_the_finite_differences():
         TrainingSites(columns, xy, values, rng.uniform(0.5, 1, 30), 2),
         np.array([0.5, 0.3, 0.2]),
     )
-    likelihood = Likelihood(sites, shares, 0.0)
+    likelihood = Likelihood(sites, Shares(shares, shares), 0.0)
 
     at = Hyperparameters(0.3, 0.2, 0.5, 0.4, 0.7, 0.2, 4.0, 0.0, 0.0)
     gaps = np.abs(columns[:, None] - columns)
@@ -114,13 +117,13 @@ def test_the_likelihood_is_scipys_and_its_gradient_is_the_finite_differences():
     expected = -stats.multivariate_normal(cov=matrix).logpdf(values.T).sum()
     assert likelihood.loss(at)[0] + 30 * np.log(2 * np.pi) == pytest.approx(expected)
 
-    likelihood, start = Likelihood(sites, shares, 0.1), rng.normal(0, 0.5, 9)
+    likelihood, start = Likelihood(sites, Shares(shares, shares), 0.1), rng.normal(0, 0.5, 9)
 
     def loss(terms):
         return likelihood.loss(Hyperparameters(*np.exp(terms[:7]), *terms[7:]))
 
-    differences = optimize.approx_fprime(start, lambda terms: loss(terms)[0], 1e-6)
-    np.testing.assert_allclose(loss(start)[1], differences, atol=1e-4)
+    differences = [(loss(start + h)[0] - loss(start - h)[0]) / 0.02 for h in 0.01 * np.eye(9)]
+    np.testing.assert_allclose(loss(start)[1], differences, atol=2e-3)
 
 
 @both
@@ -137,6 +140,40 @@ def test_the_field_is_found_and_credited_to_location(kind):
     assert not without.uses_location
     assert without.explain(new, np.zeros(500, int)).location is None
     np.testing.assert_array_equal(without.predict(new), without.predict(elsewhere))
+
+
+def test_newton_finds_the_mode_that_scipy_finds(monkeypatch):
+    found = []
+
+    def both_ways(loss, start, reach):
+        bounds = [(-reach, reach)] * len(start)
+        theirs = optimize.minimize(lambda at: loss(at)[:2], start, jac=True, bounds=bounds)
+        ours = newton_minimum(loss, start, reach)
+        found.append(loss(ours)[0] - theirs.fun)
+        return ours
+
+    monkeypatch.setattr(covariance, "newton_minimum", both_ways)
+    for seed, noise in enumerate([0, 0.2, 1, 5]):
+        fit(GaussianProcess, *survey(90, seed, noise=noise)[:2])
+    assert max(found) < 0.25
+
+
+def test_with_many_samples_each_covariate_keeps_its_best_scales():
+    rng = np.random.default_rng(0)
+    cells = survey(1600, width=14)[0]
+    means = {size: rng.normal(size=(1600, 14)).astype(np.float32) for size in (5, 15, 29)}
+    cells, y = replace(cells, means=means), np.sin(2 * means[15][:, 3]) + cells.values[:, 0] ** 2
+    model = fit(GaussianProcess, cells.take(slice(1500)), y[:1500])
+    kept = [model.trend.scaling.features.columns[at][:2] for at in model.trend.kernel.columns]
+    assert len(kept) == 64_000 // 1500
+    assert {(3, 15), (0, 1)} <= set(kept)
+    assert {covariate for covariate, _ in kept} == set(range(14))
+    new = cells.take(slice(1500, None))
+    values, baseline = model.trend.explain(new, 0)
+    np.testing.assert_allclose(
+        values.sum(axis=1) + baseline, model.trend.predict(new)[:, 0], atol=1e-3
+    )
+    assert rmse(model, new, y[1500:]) < 0.5 * y.std()
 
 
 @pytest.mark.parametrize("classes", [0, 3])

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.special import ndtri
 
 from ...core.arrays import Array
 from ...core.state import State, checked, require
-from ..learners.gp.covariance import median_spacing
+from ..learners.gp.covariance import inverse_of, likelihood_derivatives, median_spacing
+from ..learners.gp.newton import Loss, newton_minimum
 from .blobs import correlations_among
 from .groups import SampleGroups, group_means
 
@@ -21,7 +21,7 @@ CONSTANT, LEAST_NUGGET = 10.0, 1e-3
 _LONGEST, _RATIO, _MOST_LENGTHS = 0.35, 2.5, 9
 # The priors' means, as shares of the samples' variance. They add up to more than 1, because
 # samples that are close together show less variance than the area has.
-_NUGGET, _SPATIAL, _CURVED, _LINEAR = 0.2, 1.0, 0.3, 0.4
+_NUGGET, _SPATIAL, _CURVED, _LINEAR = 0.2, 1.0, 1.0, 0.6
 # Spatial variance is expected to grow with this power of the length, as in a power variogram.
 _POWER, _LEAST_SPATIAL = 0.7, 0.03
 _SHAPE = 0.7
@@ -48,8 +48,6 @@ class VarianceComponents:
 
         So a component that the samples cannot see keeps its expected size, and does not vanish.
         """
-        from scipy.optimize import minimize
-
         lengths, scores = _lengths(xy, diagonal), _normalised(values)
         spatial = np.maximum(_SPATIAL * lengths**_POWER / sum(lengths**_POWER), _LEAST_SPATIAL)
         prior = np.array([_NUGGET, *spatial, _CURVED, _LINEAR])
@@ -61,17 +59,18 @@ class VarianceComponents:
             for rows, own in _blocks(label, xy)
         ]
 
-        def loss(logs: Array) -> tuple[float, Array]:
+        def loss(logs: Array) -> Loss:
             ratios = np.exp(logs)
-            losses, gradients = zip(*(block.loss(prior * ratios) for block in blocks), strict=True)
+            values, gradients, hessians = zip(
+                *(b.loss(prior * ratios) for b in blocks), strict=True
+            )
             return (
-                sum(losses) + _SHAPE * (ratios - logs).sum(),
+                sum(values) + _SHAPE * (ratios - logs).sum(),
                 sum(gradients) + _SHAPE * (ratios - 1),
+                sum(hessians) + np.diag(_SHAPE * np.maximum(ratios, 1)),
             )
 
-        bounds = [(-7, 5)] * len(prior)
-        best = minimize(loss, 0 * prior, jac=True, bounds=bounds, options={"ftol": 1e-4})
-        variances = prior * np.exp(best.x)
+        variances = prior * np.exp(newton_minimum(loss, 0 * prior, reach=7))
         information = sum(block.information(variances) for block in blocks)
         covariance = np.linalg.inv(information + _SHAPE * np.eye(len(prior)))
         variances[0] += LEAST_NUGGET
@@ -122,16 +121,16 @@ class _Block:
     def _inverse(self, variances: Array) -> tuple[Array, float]:
         """Also half the log determinant."""
         matrix = np.tensordot(variances, self.matrices, 1) + LEAST_NUGGET * self.matrices[0]
-        lower = lapack.dpotrf((matrix + CONSTANT).T, lower=True, overwrite_a=True)[0]
-        whitener = lapack.dtrtri(lower, lower=True)[0]
-        return whitener.T @ whitener, np.log(lower.diagonal()).sum()
+        return inverse_of(matrix + CONSTANT)
 
-    def loss(self, variances: Array) -> tuple[float, Array]:
-        """Minus the log likelihood, and its gradient in the logarithms of the variances."""
+    def loss(self, variances: Array) -> Loss:
+        """Minus the log likelihood, with its derivatives in the logarithms of the variances."""
         inverse, half_log_determinant = self._inverse(variances)
-        weights = inverse @ self.values
-        gradient = np.tensordot(self.matrices, inverse - np.outer(weights, weights)) / 2
-        return half_log_determinant + weights @ self.values / 2, gradient * variances
+        weights = inverse @ self.values[:, None]
+        traces = np.tensordot(self.matrices, inverse) * variances
+        moved = self.matrices @ weights * variances[:, None, None]
+        value = half_log_determinant + self.values @ weights[:, 0] / 2
+        return value, *likelihood_derivatives(inverse, weights, traces, moved)
 
     def information(self, variances: Array) -> Array:
         """Fisher's, on the logarithms."""

@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from ...core.arrays import Array
 from ...core.errors import ScorpanError
 from ...core.state import State, checked, require
+from ..learners.gp.newton import Loss, newton_minimum
 
 _MOST_KNOTS = 999
 _MOST_ROWS_TO_FIT = 20_000
@@ -17,7 +18,7 @@ _FARTHEST_LOGIT = 40.0
 
 # The normal prior of the weight of each of `_predictors`.
 _PRIOR_MEAN = np.array([1.0, 0.2, 0.0, 0.2, 0.0])
-_PRIOR_SD = np.array([0.2, 0.3, 0.3, 0.4, 0.3])
+_PRIOR_SD = np.array([0.15, 0.3, 0.2, 0.4, 0.3])
 _SHRINKAGE_PRIOR_SD = 0.3
 
 
@@ -237,23 +238,21 @@ def _predictors(forecasts: Forecasts, typical: Array) -> Array:
 
 
 def _fit_weights(predictors: Array, sizes: Array, samples: int) -> Array:
-    """An intercept and the predictors' weights. A Laplace likelihood keeps outliers from ruling.
-
-    It is convex, so Newton's method with bounded steps finds the posterior mode.
-    """
+    """An intercept and the predictors' weights. A Laplace likelihood keeps outliers from ruling."""
     centre, unit = predictors.mean(axis=1), sizes.mean()
     design = np.vstack([np.ones(len(sizes)), predictors - centre[:, None]])
     prior, precision = np.append(0, _PRIOR_MEAN), np.append(1e-6, _PRIOR_SD**-2) / samples
-    weights = prior.copy()
-    for _ in range(50):
-        ratios = sizes / unit * np.exp(-weights @ design)
-        gradient = design @ (1 - ratios) / len(sizes) + precision * (weights - prior)
-        hessian = (design * ratios) @ design.T / len(sizes) + np.diag(precision)
-        step = np.linalg.solve(hessian, gradient)
-        change = np.abs(step @ design).max()
-        weights -= step / max(1, change)
-        if change < 1e-4:
-            break
+
+    def loss(weights: Array) -> Loss:
+        logs, moved = weights @ design, weights - prior
+        ratios = sizes / unit * np.exp(-logs)
+        return (
+            (ratios + logs).mean() + precision @ moved**2 / 2,
+            design @ (1 - ratios) / len(sizes) + precision * moved,
+            (design * ratios) @ design.T / len(sizes) + np.diag(precision),
+        )
+
+    weights = newton_minimum(loss, prior, reach=5, tolerance=1e-4)
     weights[1:] = weights[1:].clip([0, -1.5, -4, -2, -2], [2, 1.5, 4, 2, 2])
     weights[0] += math.log(unit) - weights[1:] @ centre
     return weights

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 from scipy.linalg import lapack
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import pdist, squareform
 
 from ....core.arrays import Array
 from ....core.run import Run
+from .newton import Loss, newton_minimum
+from .relevance import Shares
 
 # The likelihood is exact up to `_EXACT` sites, and past that a product over blocks of sites.
 _EXACT, _BLOCK, _MOST_BLOCKS = 360, 256, 8
@@ -84,17 +85,20 @@ class Covariance:
 
 
 def estimate_covariance(
-    sites: TrainingSites, shares: Array, location: bool, smooth: bool, run: Run
+    sites: TrainingSites, shares: Shares, location: bool, smooth: bool, run: Run
 ) -> Covariance:
     """If `smooth`, the process is infinitely smooth in the covariates."""
     origin, extent = sites.xy.mean(axis=0), np.sqrt(sites.xy.var(axis=0).sum())
     medians = _SMOOTH_MEDIANS if smooth else _MEDIANS
-    if not len(shares):
+    if not len(shares.linear):
         medians = medians._replace(linear=0.0, similar=0.0, sill=medians.similar + medians.sill)
     if not (location and np.ptp(sites.xy, axis=0).any()):
         medians, extent = medians._replace(sill=0.0), 1.0
     sites = sites._replace(xy=(sites.xy - origin) / extent if medians.sill else 0 * sites.xy)
-    spacing, blocks = median_spacing(sites.xy), _blocks(sites.xy, run.seed)
+    spacing, blocks = (
+        median_spacing(sites.xy),
+        _blocks(sites.xy, _MOST_BLOCKS // (2 if smooth else 1), run.seed),
+    )
     for rounding in np.multiply(_ROUNDINGS, spacing):
         found = _posterior_mode((sites.take(at) for at in blocks), shares, rounding, medians, run)
         if found.decay * spacing**2 <= 1:
@@ -103,10 +107,10 @@ def estimate_covariance(
     metric = [[even + found.stretch, found.shear], [found.shear, even - found.stretch]]
     return Covariance(
         found.noise + _NUGGET * (found.similar + found.sill),
-        found.linear * shares,
+        found.linear * shares.linear,
         found.similar,
-        (found.rough * shares).astype(np.float32),
-        (found.smooth * shares).astype(np.float32),
+        (found.rough * shares.curved).astype(np.float32),
+        (found.smooth * shares.curved).astype(np.float32),
         found.sill,
         origin,
         np.linalg.cholesky(found.decay * np.array(metric)) / extent,
@@ -116,7 +120,7 @@ def estimate_covariance(
 
 def _posterior_mode(
     blocks: Iterable[TrainingSites],
-    shares: Array,
+    shares: Shares,
     rounding: float,
     medians: Hyperparameters,
     run: Run,
@@ -130,70 +134,93 @@ def _posterior_mode(
         shifts = scores * _DEVIATIONS
         return Hyperparameters(*(medians[:-2] * np.exp(shifts[:-2])), *shifts[-2:])
 
-    def loss(scores: Array) -> tuple[float, Array]:
+    def loss(scores: Array) -> Loss:
         run.feedback.check()
         parameters = parameters_at(scores)
-        values, gradients = zip(*(each.loss(parameters) for each in likelihoods), strict=True)
-        return sum(values) + scores @ scores / 2, sum(gradients) * _DEVIATIONS + scores
+        values, gradients, hessians = zip(
+            *(one.loss(parameters) for one in likelihoods), strict=True
+        )
+        return (
+            sum(values) + scores @ scores / 2,
+            sum(gradients) * _DEVIATIONS + scores,
+            sum(hessians) * np.outer(_DEVIATIONS, _DEVIATIONS) + np.eye(len(scores)),
+        )
 
-    best = optimize.minimize(
-        loss,
-        np.zeros(len(medians)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(-_FARTHEST, _FARTHEST)] * len(medians),
-        options={"ftol": 1e-4, "maxiter": 40},
-    )
-    return parameters_at(best.x)
+    return parameters_at(newton_minimum(loss, np.zeros(len(medians)), _FARTHEST))
 
 
 class Likelihood:
     """The marginal likelihood of some sites. Their distances are computed once."""
 
-    def __init__(self, sites: TrainingSites, shares: Array, rounding: float) -> None:
+    def __init__(self, sites: TrainingSites, shares: Shares, rounding: float) -> None:
         self._sites = sites
-        columns = sites.columns * np.sqrt(shares)
+        columns = sites.columns * np.sqrt(shares.linear)
         self._products = columns @ columns.T
-        norms = self._products.diagonal()
-        self._squares = norms[:, None] + norms - 2 * self._products
-        self._gaps = cdist(sites.columns * shares, sites.columns * shares, "cityblock")
+        columns, curved = sites.columns[:, shares.curved > 0], shares.curved[shares.curved > 0]
+        scaled = columns * np.sqrt(curved)
+        norms = (scaled**2).sum(axis=1)
+        squares = norms[:, None] + norms - 2 * scaled @ scaled.T
+        gaps = squareform(pdist(columns * curved, "cityblock"))
         x, y = (axis[:, None] - axis for axis in sites.xy.T)
-        self._apart = np.reshape([x * x + y * y + rounding**2, x * x - y * y, 2 * x * y], (3, -1))
+        # The correlations are worked out in float32, as for a map, which is twice as fast.
+        self._unlike = np.array([gaps, squares], np.float32).reshape(2, -1)
+        apart = [x * x + y * y + rounding**2, x * x - y * y, 2 * x * y]
+        self._apart = np.array(apart, np.float32).reshape(3, -1)
 
-    def loss(self, at: Hyperparameters) -> tuple[float, Array]:
-        """Minus the log likelihood, and its gradient on the scales of the priors."""
-        sites, even = self._sites, _even_part(at)
-        similar = at.similar * np.exp(-at.rough * self._gaps - at.smooth * self._squares)
-        metric = at.decay * np.array([even, at.stretch, at.shear])
-        distance = np.sqrt(metric @ self._apart + 1e-30).reshape(similar.shape)
-        near = at.sill / (1 + distance)
-        matrix = 1 + at.linear * self._products + similar + near
-        noise = at.noise + _NUGGET * (at.similar + at.sill)
-        matrix.flat[:: len(matrix) + 1] += noise * sites.noise_factor
+    def loss(self, at: Hyperparameters) -> Loss:
+        """Minus the log likelihood, with its derivatives on the scales of the priors."""
+        sites, count, even = self._sites, len(self._products), _even_part(at)
+        # The matrix's derivative in each parameter but the noise.
+        changes = np.empty((len(at) - 1, count**2), np.float32)
+        linear, similar, near, by_rates, by_metric = *changes[:3], changes[3:5], changes[5:]
+        np.multiply(self._products.ravel(), at.linear, out=linear, casting="same_kind")
+        np.multiply(self._unlike, np.float32([[-at.rough], [-at.smooth]]), out=by_rates)
+        np.exp(np.maximum(by_rates[0] + by_rates[1], -30), out=similar)
+        similar *= np.float32(at.similar)
+        by_rates *= similar
+        metric = [[even, at.stretch, at.shear], [at.stretch / even, 1, 0], [at.shear / even, 0, 1]]
+        np.matmul((at.decay * np.array(metric)).astype(np.float32), self._apart, out=by_metric)
+        distance = np.sqrt(np.maximum(by_metric[0], np.float32(1e-20)))
+        np.divide(np.float32(at.sill), 1 + distance, out=near)
+        by_metric *= near / (distance * (-2 - 2 * distance))
 
-        lower = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
-        half_log_determinant = np.log(lower.diagonal()).sum()
-        whitener = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-        inverse = whitener.T @ whitener
+        matrix = at.linear * self._products + 1
+        matrix += (similar + near).reshape(count, count)
+        nuggets = np.array([at.noise, 0, _NUGGET * at.similar, _NUGGET * at.sill])
+        matrix.flat[:: count + 1] += nuggets.sum() * sites.noise_factor
+        inverse, half_log_determinant = inverse_of(matrix)
         weights = inverse @ sites.values
-        value = sites.rank * half_log_determinant + np.vdot(weights, sites.values) / 2
 
-        by_entry = (sites.rank * inverse - weights @ weights.T) / 2
-        by_noise = by_entry.diagonal() @ sites.noise_factor
-        by_similar, by_near = by_entry * similar, by_entry * near
-        by_metric = self._apart @ (by_near / (distance * (1 + distance))).ravel() / -2
-        gradient = Hyperparameters(
-            noise=by_noise * at.noise,
-            linear=np.vdot(by_entry, self._products) * at.linear,
-            similar=by_similar.sum() + by_noise * _NUGGET * at.similar,
-            sill=by_near.sum() + by_noise * _NUGGET * at.sill,
-            rough=-np.vdot(by_similar, self._gaps) * at.rough,
-            smooth=-np.vdot(by_similar, self._squares) * at.smooth,
-            decay=by_metric @ metric,
-            stretch=at.decay * (by_metric[1] + by_metric[0] * at.stretch / even),
-            shear=at.decay * (by_metric[2] + by_metric[0] * at.shear / even),
+        traces = np.append(0, changes @ inverse.astype(np.float32).ravel())
+        traces[:4] += nuggets * (inverse.diagonal() @ sites.noise_factor)
+        moved = np.zeros((len(at), *weights.shape))
+        moved[1:] = changes.reshape(-1, count, count) @ weights.astype(np.float32)
+        moved[:4] += nuggets[:, None, None] * sites.noise_factor[:, None] * weights
+        return (
+            sites.rank * half_log_determinant + np.vdot(weights, sites.values) / 2,
+            *likelihood_derivatives(inverse, weights, sites.rank * traces, moved),
         )
-        return value, np.array(gradient)
+
+
+def inverse_of(matrix: Array) -> tuple[Array, float]:
+    """Of a positive definite matrix, which is overwritten. Also half its log determinant."""
+    lower = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
+    half_log_determinant = np.log(lower.diagonal()).sum()
+    whitener = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+    return whitener.T @ whitener, half_log_determinant
+
+
+def likelihood_derivatives(
+    inverse: Array, weights: Array, traces: Array, moved: Array
+) -> tuple[Array, Array]:
+    """The gradient of minus a Gaussian log likelihood, and the average information matrix.
+
+    With D a derivative of the covariance, `traces` are those of `inverse` D, and `moved` is
+    D `weights` as (parameter, site, output). After Gilmour, Thompson & Cullis (1995).
+    """
+    flat = moved.reshape(len(moved), -1)
+    information = flat @ (inverse @ moved).reshape(flat.shape).T / 2
+    return (traces - flat @ weights.ravel()) / 2, information
 
 
 def _even_part(parameters: Hyperparameters) -> float:
@@ -210,15 +237,15 @@ def median_spacing(xy: Array) -> float:
     return float(np.median(KDTree(places).query(some, [2])[0]))
 
 
-def _blocks(xy: Array, seed: int) -> list[Array]:
+def _blocks(xy: Array, most: int, seed: int) -> list[Array]:
     """Compact blocks show the short range; if some must go, two scattered ones show the long."""
     if len(xy) <= _EXACT:
         return [np.arange(len(xy))]
     rng = np.random.default_rng(seed)
     blocks = _compact_blocks(xy, rng.permutation(len(xy)), -(-len(xy) // _BLOCK))
-    if len(blocks) <= _MOST_BLOCKS:
+    if len(blocks) <= most:
         return blocks
-    kept = np.linspace(0, len(blocks) - 1, _MOST_BLOCKS - 2).round().astype(int)
+    kept = np.linspace(0, len(blocks) - 1, most - 2).round().astype(int)
     return [*(blocks[at] for at in kept), *rng.choice(len(xy), (2, _BLOCK), replace=False)]
 
 

@@ -62,14 +62,28 @@ class CovariateKernel(Kernel):
     smooth: Array
 
     @cached_property
+    def columns(self) -> Array:
+        """Those that count."""
+        return np.flatnonzero(self.rough + self.smooth)
+
+    @cached_property
+    def compact(self) -> tuple[Array, Array, Array]:
+        """`centres`, `rough` and `smooth` of the columns that count."""
+        centres, rough, smooth = (
+            a.take(self.columns, -1) for a in (self.centres, self.rough, self.smooth)
+        )
+        return centres, rough, smooth
+
+    @cached_property
     def _per_centre(self) -> tuple[Array, Array]:
-        pulls = self.smooth * self.centres
-        return pulls, ((self.rough + pulls) * self.centres).sum(axis=1)
+        centres, rough, smooth = self.compact
+        pulls = smooth * centres
+        return pulls, ((rough + pulls) * centres).sum(axis=1)
 
     def _fill(self, blocks: Array, out: Array) -> None:
-        _covariate_correlations(
-            blocks, self.centres, self.rough, self.smooth, *self._per_centre, out
-        )
+        if len(self.columns) < len(self.rough):
+            blocks = blocks.take(self.columns, 1)
+        _covariate_correlations(blocks, *self.compact, *self._per_centre, out)
 
 
 @dataclass(frozen=True)

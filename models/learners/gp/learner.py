@@ -24,7 +24,7 @@ from .covariance import Covariance, TrainingSites, estimate_covariance
 from .field import SpatialField, in_frame
 from .kernels import CovariateKernel, SpatialKernel
 from .neighbours import Neighbours
-from .relevance import even_shares, relevant_shares
+from .relevance import Shares, even_shares, relevant_shares
 from .scaling import Scaling
 from .trend import CovariateTrend
 from .weights import solve
@@ -48,7 +48,7 @@ class GaussianProcess(Learner):
     def fit(cls, cells: Cells, target: Target, settings: Settings, run: Run) -> Self:
         with single_threaded_blas():
             scaling = Scaling.fit(cells, settings["sizes"])
-            shares = even_shares(scaling.features)
+            shares = Shares(*[even_shares(scaling.features)] * 2)
             if cells.bands and not settings["smooth"]:
                 shares = relevant_shares(scaling, cells, target, run.part(0, 0.05))
             cells, values, counts = _merge_repeats(cells, target)

@@ -14,6 +14,7 @@ _COUNTS = (8, 16, 32)
 _SHRINKAGES = 2.0 ** np.arange(-2, 9)
 _TRIED_SITES = 5000
 _CHUNK = 1024
+_LEAST_GAIN = 0.005
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,11 @@ class Neighbours:
     shrinkage: float
 
     @classmethod
-    def fit(cls, xy: Array, residuals: Array, run: Run) -> "Neighbours":
-        """Choose the count and the shrinkage by leaving out each site's own residual."""
+    def fit(cls, xy: Array, residuals: Array, run: Run) -> "Neighbours | None":
+        """Choose the count and the shrinkage by leaving out each site's own residual.
+
+        `None` if the residuals have no detail that is worth its time.
+        """
         tried = np.random.default_rng(run.seed).permutation(len(xy))[:_TRIED_SITES]
         distances, nearest = KDTree(xy).query(xy[tried], max(_COUNTS) + 1)
         others = nearest != tried[:, None]
@@ -46,7 +50,9 @@ class Neighbours:
                 smoothed = sums / (shrinkage + weights.sum(axis=1, keepdims=True))
                 error = np.square(residuals[tried] - smoothed).sum()
                 options.append((error, count, reach, float(shrinkage)))
-        return cls(xy, residuals, *min(options)[1:])
+        error, *best = min(options)
+        is_useful = error < (1 - _LEAST_GAIN) * np.square(residuals[tried]).sum()
+        return cls(xy, residuals, *best) if is_useful else None
 
     @cached_property
     def _tree(self) -> KDTree:

@@ -47,21 +47,23 @@ class CovariateTrend:
         """
         if not len(self.slopes):
             return np.zeros((len(cells), 0)), self.intercept[output]
-        features, similarity = self.scaling.features, self.kernel
-        blocks, weights = self.scaling.blocks(cells), self.weights[:, output].copy()
-        count = min((features.covariates + 1) // 2, _MOST_NODES)
+        features, blocks = self.scaling.features, self.scaling.blocks(cells)
+        columns, weights = self.kernel.columns, self.weights[:, output].copy()
+        players, owners = np.unique(features.owners[columns], return_inverse=True)
+        count = np.clip((len(players) + 1) // 2, 1, _MOST_NODES)
         nodes, shares = np.polynomial.legendre.leggauss(count)
         quadrature = np.array([(nodes + 1) / 2, shares / 2], np.float32)
-        curved = np.zeros((len(blocks), features.covariates, LANES), np.float32)
+        curved = np.zeros((len(blocks), len(players), LANES), np.float32)
         _shapley(
-            *(blocks, similarity.centres, similarity.rough, similarity.smooth, features.owners),
-            *(self._when_absent, weights, quadrature, curved),
+            *(blocks.take(columns, 1), *self.kernel.compact, owners),
+            *(self._when_absent.take(players, 1), weights, quadrature, curved),
         )
         usual, slopes = self._background.mean(axis=0, dtype=np.float64), self.slopes[:, output]
-        straight = features.by_covariate((from_blocks(blocks, len(cells)) - usual) * slopes)
+        values = features.by_covariate((from_blocks(blocks, len(cells)) - usual) * slopes)
         expected = self._when_absent.prod(axis=1, dtype=np.float64) @ weights
         baseline = self.intercept[output] + usual @ slopes + expected
-        return straight + from_blocks(curved, len(cells)), baseline
+        values[:, players] += from_blocks(curved, len(cells))
+        return values, baseline
 
     @cached_property
     def _background(self) -> Array:
@@ -73,9 +75,9 @@ class CovariateTrend:
         """(centre, covariate): the mean over the background of that covariate's factor."""
         whole, features, background = self.kernel, self.scaling.features, self._background
         owners = features.owners
-        means = np.empty((len(whole.centres), features.covariates), np.float32)
+        means = np.ones((len(whole.centres), features.covariates), np.float32)
         evenly = np.full((len(background), 1), 1 / len(background), np.float32)
-        for covariate in range(features.covariates):
+        for covariate in np.unique(owners[whole.columns]):
             own = owners == covariate
             factor = CovariateKernel(
                 background.compress(own, 1), whole.rough[own], whole.smooth[own]

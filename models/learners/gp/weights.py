@@ -15,34 +15,45 @@ _WORK, _FEWEST, _MOST = 2e11, 500, 3000
 
 # Rows or columns between two chances to cancel.
 _PANEL = 256
+_FLOAT32_NOISE = 1e-3
 
 
 def solve(sites: TrainingSites, covariance: Covariance, run: Run) -> tuple[TrainingSites, Array]:
     """The centres, and their weights as (centre, output)."""
     count = len(sites.xy)
     if count <= MOST_CENTRES:
-        matrix = _lower_triangle(sites, covariance, run.part(0, 0.3))
+        matrix = _lower_triangle(sites, covariance, _precision(sites, covariance), run.part(0, 0.3))
         matrix.flat[:: count + 1] += covariance.noise * sites.noise_factor
         return sites, _solve_in_place(matrix, sites.values, run.part(0.3, 1))
 
     size = int(np.clip(np.sqrt(_WORK / count), _FEWEST, _MOST))
     centres = sites.take(np.random.default_rng(run.seed).permutation(count)[:size])
-    matrix = covariance.noise * _lower_triangle(centres, covariance, run.part(0, 0.02))
+    matrix = covariance.noise * _lower_triangle(centres, covariance, np.float64, run.part(0, 0.02))
     sums = np.zeros(centres.values.shape)
     for first in range(0, count, 4 * _PANEL):
         run.feedback.progress(0.02 + 0.93 * first / count)
         part = sites.take(slice(first, first + 4 * _PANEL))
         trust = 1 / np.sqrt(part.noise_factor)[:, None]
-        rows = _between(part, centres, covariance) * trust
+        rows = _between(part, centres, covariance, np.float64) * trust
         matrix += rows.T @ rows
         sums += rows.T @ (part.values * trust)
     matrix.flat[:: size + 1] += covariance.noise**2 * 0.1 + 1e-13 * matrix.trace()
     return centres, _solve_in_place(matrix, sums, run.part(0.95, 1))
 
 
-def _between(one: TrainingSites, two: TrainingSites, covariance: Covariance) -> Array:
+def _precision(sites: TrainingSites, covariance: Covariance) -> type:
+    """float32 is twice as fast, and enough where the noise keeps the matrix well conditioned."""
+    largest = (
+        1 + (sites.columns**2 @ covariance.linear).max() + covariance.similar + covariance.sill
+    )
+    is_enough = len(sites.xy) > 2 * _PANEL and covariance.noise > _FLOAT32_NOISE * largest
+    return np.float32 if is_enough else np.float64
+
+
+def _between(one: TrainingSites, two: TrainingSites, covariance: Covariance, dtype: type) -> Array:
     count = len(one.xy)
-    matrix = 1 + (one.columns * covariance.linear) @ two.columns.T
+    matrix = (one.columns * covariance.linear).astype(dtype) @ two.columns.T
+    matrix += 1
     similarity = CovariateKernel(two.columns, covariance.rough, covariance.smooth)
     correlated = similarity.matrix(in_blocks(one.columns, LANES), count)
     correlated *= covariance.similar
@@ -54,13 +65,13 @@ def _between(one: TrainingSites, two: TrainingSites, covariance: Covariance) -> 
     return matrix
 
 
-def _lower_triangle(sites: TrainingSites, covariance: Covariance, run: Run) -> Array:
+def _lower_triangle(sites: TrainingSites, covariance: Covariance, dtype: type, run: Run) -> Array:
     count = len(sites.xy)
-    matrix = np.zeros((count, count))
+    matrix: Array = np.zeros((count, count), dtype)
     for first in range(0, count, _PANEL):
         run.feedback.progress((first / count) ** 2)
         rows, earlier = slice(first, first + _PANEL), slice(first + _PANEL)
-        matrix[rows, earlier] = _between(sites.take(rows), sites.take(earlier), covariance)
+        matrix[rows, earlier] = _between(sites.take(rows), sites.take(earlier), covariance, dtype)
     return matrix
 
 
@@ -73,6 +84,7 @@ def _solve_in_place(matrix: Array, values: Array, run: Run) -> Array:
         panel -= matrix[first:, :first] @ matrix[first:end, :first].T
         panel[:_PANEL] = np.linalg.cholesky(panel[:_PANEL])
         if end < len(matrix):
-            inverse = linalg.lapack.dtrtri(panel[:_PANEL], lower=True)[0]
+            inverse = linalg.get_lapack_funcs("trtri", [panel])(panel[:_PANEL], lower=True)[0]
             panel[_PANEL:] = panel[_PANEL:] @ inverse.T
-    return linalg.cho_solve((matrix.T, False), values, check_finite=False)
+    solution = linalg.cho_solve((matrix.T, False), values.astype(matrix.dtype), check_finite=False)
+    return solution.astype(np.float64)
