@@ -20,7 +20,10 @@ def gstat(folder, samples, places):
     places[["x", "y"]].to_csv(paths[1])
     took = run_r("kriging.R", *paths)[0]
     kriged = pd.read_csv(paths[2])
-    value, half = kriged["var1.pred"].to_numpy(), 1.645 * np.sqrt(kriged["var1.var"].to_numpy())
+    value, half = (
+        kriged["var1.pred"].to_numpy(),
+        1.645 * np.sqrt(kriged["var1.var"].clip(0).to_numpy()),
+    )
     return took, np.array([value, value - half, value + half])
 
 

@@ -22,7 +22,7 @@ _MOST_BLOCKS_PER_SIDE = 24
 # The Laplace approximation understates how uncertain a variance is by about a third.
 _LAPLACE_CORRECTION = 1.5
 # No map weighs its samples as well as block kriging would; measured on generated fields.
-_SUBOPTIMALITY = 1.3
+_SUBOPTIMALITY = 1.2
 
 
 class ZoneTerms(NamedTuple):
