@@ -1,5 +1,4 @@
 from dataclasses import replace
-from typing import Any
 
 from qgis.core import (
     QgsProcessingOutputHtml,
@@ -9,7 +8,6 @@ from qgis.core import (
 
 from .base import Algorithm, Fields, FolderOutput, Group, Text
 from .base.horizons import DEPTH_METHOD, HORIZONS, INTERVALS, PROPERTIES, SYSTEM
-from .base.resources import tr
 from .shared import (
     CELL_SIZE,
     GAPS,
@@ -41,6 +39,7 @@ class MapProfiles(Algorithm):
         "Each property gets a map and its 90 % limits, with a band per depth. One report gives "
         "the scores by depth."
     )
+    results = _RESULTS
     parameters = (
         *HORIZONS,
         PROPERTIES,
@@ -73,11 +72,3 @@ class MapProfiles(Algorithm):
         THREADS,
         FolderOutput("OUTPUT", "Folder", "Receives the maps, models and report.", required=True),
     )
-
-    def initAlgorithm(self, configuration: Any = None) -> None:
-        super().initAlgorithm(configuration)
-        for name, (kind, label) in _RESULTS.items():
-            self.addOutput(kind(name.upper(), tr(label)))
-
-    def more_results(self, written: dict[str, Any]) -> dict[str, Any]:
-        return {name.upper(): str(written[name]) for name in _RESULTS}
