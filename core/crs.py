@@ -18,6 +18,18 @@ def parse_crs(crs: str) -> Any:
         raise ScorpanError(f"'{crs[:60]}' is no known CRS; give one like EPSG:4326.") from error
 
 
+def horizontal(crs: Any) -> Any:
+    """The CRS without its heights. pyproj has `to_2d` only from 3.6."""
+    if crs.is_compound:
+        return crs.sub_crs_list[0]
+    about = crs.to_json_dict()
+    if len(crs.axis_info) < 3 or "coordinate_system" not in about:
+        return crs
+    del about["coordinate_system"]["axis"][2:]
+    about.pop("id", None)
+    return pyproj.CRS(about)
+
+
 def unit_size(crs: str | None) -> float:
     """One unit of the coordinates in metres, or for angles in radians. No CRS means metres."""
     return parse_crs(crs).axis_info[0].unit_conversion_factor if crs else 1.0

@@ -10,7 +10,7 @@ from affine import Affine
 from rasterio.windows import Window
 
 from .arrays import Array
-from .crs import parse_crs, reproject, same_crs, unit_size
+from .crs import horizontal, parse_crs, reproject, same_crs, unit_size
 
 Bounds = tuple[float, float, float, float]
 
@@ -199,7 +199,7 @@ def _equal_area_plane(grid: Grid) -> str:
     centre = grid.coordinates(np.array([grid.height / 2]), np.array([grid.width / 2]))
     longitude, latitude = np.ravel(reproject(*centre, grid.crs, "EPSG:4326")).round(3)
     conversion = pyproj.crs.coordinate_operation.LambertAzimuthalEqualAreaConversion
-    base = parse_crs(grid.crs).geodetic_crs.to_2d()
+    base = horizontal(parse_crs(grid.crs).geodetic_crs)
     return pyproj.crs.ProjectedCRS(conversion(latitude, longitude), geodetic_crs=base).to_wkt()
 
 

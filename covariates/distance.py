@@ -11,7 +11,7 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.band import Band
-from ..core.crs import parse_crs, reproject, same_crs, unit_size
+from ..core.crs import horizontal, parse_crs, reproject, same_crs, unit_size
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.grid import Bounds, Grid
@@ -173,4 +173,4 @@ def _on_ellipsoid(x: Array, y: Array, crs: Any) -> tuple[Array, Array, Array]:
 
 @cache
 def _geodetic(crs: str) -> str:
-    return parse_crs(crs).geodetic_crs.to_2d().to_wkt()
+    return horizontal(parse_crs(crs).geodetic_crs).to_wkt()

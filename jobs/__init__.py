@@ -1,13 +1,36 @@
-"""The Python API: one function per tool, files in and files out. It does not need QGIS.
+"""One function per tool, files in and files out. None needs QGIS.
 
 Parameters are the Processing parameters in lower case, and options go by name. Each function
-returns a dict with the paths that it wrote, under their parameters' names.
+returns a dict with the paths that it wrote, under their parameters' names. It imports its
+libraries only when it is called, since each brings seconds of them that others do without.
 """
 
-import sys
-from importlib import import_module
-from types import ModuleType
-from typing import Any
+from .canopy import canopy
+from .carbonstock import carbonstock
+from .change import change
+from .composite import composite
+from .designsampling import designsampling
+from .distance import distance
+from .ensemble import ensemble
+from .explain import explain
+from .exportonnx import exportonnx
+from .harmonizedepths import harmonizedepths
+from .indices import indices
+from .interpolate import interpolate
+from .managementzones import managementzones
+from .mapprofiles import mapprofiles
+from .mapsoil import mapsoil
+from .multiscale import multiscale
+from .predict import predict
+from .preparesamples import preparesamples
+from .selectcovariates import selectcovariates
+from .stack import stack
+from .stockchange import stockchange
+from .summarizezones import summarizezones
+from .terrain import terrain
+from .textureclass import textureclass
+from .train import train
+from .validate import validate
 
 __all__ = [
     "canopy",
@@ -19,7 +42,6 @@ __all__ = [
     "ensemble",
     "explain",
     "exportonnx",
-    "fetchcovariates",
     "harmonizedepths",
     "indices",
     "interpolate",
@@ -38,23 +60,3 @@ __all__ = [
     "train",
     "validate",
 ]
-
-
-class _Jobs(ModuleType):
-    """Imports a tool on first use, since each brings seconds of libraries that others lack."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f".{name}", __name__), name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Importing the module `train` would otherwise hide the function `train`.
-        if not (name in __all__ and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
-
-    def __dir__(self) -> list[str]:
-        return __all__
-
-
-sys.modules[__name__].__class__ = _Jobs

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, FancyArrowPatch, FancyBboxPatch, Patch
 
@@ -53,7 +54,7 @@ def path_diagram(
     for name in names:
         _draw_node(ax, name, places[name], name == target, name in latent, factors.get(name, ""))
     if shown := [f for f in FACTORS if any(factors.get(name) == f for name in names)]:
-        keys = [Patch(facecolor=(_FACTOR_COLOURS[f], 0.3), edgecolor=GREY) for f in shown]
+        keys = [Patch(facecolor=to_rgba(_FACTOR_COLOURS[f], 0.3), edgecolor=GREY) for f in shown]
         ax.legend(keys, [f.replace("_", " ") for f in shown], loc="lower left", ncols=4, fontsize=8)
     return figure
 
@@ -200,7 +201,7 @@ def _draw_arrow(ax: Any, arrow: Arrow, curve: Array, label: Array) -> None:
 def _draw_node(
     ax: Any, name: str, place: Array, is_target: bool, is_latent: bool, factor: str
 ) -> None:
-    fill = "#11582f" if is_target else (_FACTOR_COLOURS.get(factor, "#ddd8cc"), 0.3)
+    fill = "#11582f" if is_target else to_rgba(_FACTOR_COLOURS.get(factor, "#ddd8cc"), 0.3)
     look: Any = {"facecolor": fill, "edgecolor": GREY, "zorder": 2.5}
     if is_latent:
         ax.add_patch(Ellipse(tuple(place), _WIDTH * 1.04, _HEIGHT * 1.4, **look))

@@ -110,7 +110,7 @@ def _without_other_rows(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of data, and the rows of units or notes."""
     named = titles.dropna().iloc[:2]
-    again = np.all([body[key].to_numpy() == title for key, title in named.items()], axis=0)
+    again = np.all([body[key].to_numpy(object) == title for key, title in named.items()], axis=0)
     notes = body.loc[_unit_rows(body[~again].head(HEAD_ROWS))]
     for rows, kind in (
         (list(body.index[again]), "repeats the header"),

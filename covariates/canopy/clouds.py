@@ -13,6 +13,7 @@ import numpy as np
 import pyproj
 
 from ...core.arrays import Array
+from ...core.crs import horizontal
 from ...core.errors import ScorpanError
 from ...core.feedback import Feedback
 from ...core.grid import Bounds
@@ -73,7 +74,7 @@ class Cloud:
         if crs and crs.is_geographic and np.abs(bounds).max() > 360:
             crs = None
         factor = metres_per_unit(height_unit, unit, crs and crs.to_wkt(), path.name, feedback)
-        return cls(path, crs and crs.to_2d().to_wkt(), bounds, header.point_count, factor)
+        return cls(path, crs and horizontal(crs).to_wkt(), bounds, header.point_count, factor)
 
     def pieces(self, threads: int) -> Iterator[Any]:
         backend = laspy.LazBackend.LazrsParallel if threads > 1 else laspy.LazBackend.Lazrs
