@@ -18,7 +18,7 @@ _MOST_NAMED = 10
 
 @dataclass(frozen=True)
 class Summary:
-    """`accuracy` is one sentence, and `evidence` says what it rests on."""
+    """`accuracy` is the verdict, and `evidence` says what it rests on."""
 
     suspects: str
     accuracy: str
@@ -34,7 +34,12 @@ class Summary:
 def summarise(outcome: Outcome) -> Summary:
     trained = outcome.trained
     accuracy, *evidence = _of_classes(outcome) if trained.target.classes else _of_values(outcome)
-    cautions = [*_worse_than_baseline(trained), trained.caution, *_rare_classes(trained)]
+    if trained.mapped in trained.worse_than_baseline():
+        accuracy += (
+            f" The model is worse than the baseline of {_baseline(trained)}, so do not rely on its "
+            "map; more samples or other covariates may help."
+        )
+    cautions = [*_weak_members(trained), trained.caution, *_rare_classes(trained)]
     return Summary(
         _suspects_in_words(outcome),
         accuracy,
@@ -47,7 +52,8 @@ def log_summary(outcome: Outcome, feedback: Feedback) -> None:
     summary = summarise(outcome)
     if summary.suspects:
         feedback.warn(summary.suspects)
-    feedback.info(" ".join([summary.accuracy, *summary.evidence]))
+    is_poor = outcome.trained.mapped in outcome.trained.worse_than_baseline()
+    (feedback.warn if is_poor else feedback.info)(" ".join([summary.accuracy, *summary.evidence]))
     for caution in summary.cautions:
         if caution not in outcome.warnings:  # Those were said as they were found.
             feedback.warn(caution)
@@ -116,17 +122,16 @@ def _of_classes(outcome: Outcome) -> list[str]:
     return said
 
 
-def _worse_than_baseline(trained: Trained) -> list[str]:
-    response, worse = trained.model.response, trained.worse_than_baseline()
-    guess = "guessing the classes' shares" if response.labels else "predicting the mean everywhere"
-    if trained.mapped in worse:
-        return [
-            f"The model of '{response.name}' does worse than the baseline, which is {guess}. Do "
-            "not rely on its map; more samples or other covariates may help."
-        ]
+def _baseline(trained: Trained) -> str:
+    return "guessing the classes' shares" if trained.target.classes else "predicting the mean"
+
+
+def _weak_members(trained: Trained) -> list[str]:
+    if trained.mapped in (worse := trained.worse_than_baseline()):
+        return []
     others = [title_of(row) for row in worse if row != ENSEMBLE]
     sentence = (
-        f"The map beats the baseline, which is {guess}, but {len(others)} of its "
+        f"The map beats the baseline of {_baseline(trained)}, but {len(others)} of its "
         f"{count(len(trained.model.ensemble.members), 'model')} would not on their own: "
         f"{', '.join(others)}."
     )

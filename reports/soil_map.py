@@ -116,7 +116,7 @@ def _map_sections(mapped: MapSet, feedback: Feedback) -> list[Section]:
     shown = replace(shown, bands=[replace(shown.bands[0], name=display_name(response))])
     sections = [Section("The classes", _class_blocks(mapped) if response.labels else [])]
     feedback.check()
-    trust = uncertainty_map_blocks({**outputs, "output": shown})
+    trust = uncertainty_map_blocks({**outputs, "prediction": shown})
     sections.append(Section("How far to trust it", [*trust, *_exceedance_blocks(mapped)]))
     if mapped.disagreement:
         feedback.check()

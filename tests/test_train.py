@@ -54,7 +54,16 @@ def rewrite(scene, **fields):
 
 def test_scores_are_those_of_the_held_out_predictions(scene):
     metrics, predictions, _ = train(scene, validation="random")
-    assert list(metrics.columns) == ["n", "r2", "rmse", "mae", "bias", "ccc", "coverage"]
+    assert list(metrics.columns) == [
+        "n",
+        "r2",
+        "rmse",
+        "mae",
+        "bias",
+        "ccc",
+        "coverage",
+        "map_rmse",
+    ]
     assert metrics.r2["rf"] == pytest.approx(r2_score(predictions.observed, predictions.rf))
     assert metrics.r2["rf"] > 0.6
     means = [predictions.observed[predictions.fold != fold].mean() for fold in predictions.fold]
@@ -136,7 +145,9 @@ def test_rejected_rows_are_listed_counted_and_reported(scene):
     scene.fields["carbon"][10] = np.nan
     rewrite(scene)
     feedback, log = recording()
-    metrics, _, rejected = train(scene, feedback=feedback, report=scene.folder / "report.html")
+    metrics, _, rejected = train(
+        scene, gaps="keep", feedback=feedback, report=scene.folder / "report.html"
+    )
     assert metrics.n["rf"] == 109
     assert rejected.id.tolist() == list(range(100, 111))
     assert rejected.reason.tolist() == ["nodata in 'wet'"] * 9 + [
@@ -240,7 +251,7 @@ def test_a_neighbourhood_model_keeps_its_cell_size_and_a_chosen_grid(scene):
 def test_a_target_that_is_never_negative_is_not_mapped_below_zero(scene):
     train(scene, learners="sem")
     write_raster(scene.folder / "height.tif", scene.layers["height"] - 500)
-    assert predict(scene).min() >= 0
+    assert predict(scene, scenario="height").min() >= 0
 
 
 @pytest.mark.parametrize(

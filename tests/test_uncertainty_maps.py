@@ -92,6 +92,6 @@ def test_the_report_states_the_coverage_and_the_share_inside(scene, tmp_path):
         formats = map_formats(model, 0.9, None)
         outputs = {name: one.at(tmp_path / f"{name}.tif") for name, one in formats.items()}
         make_maps(model, stack, outputs, MapOptions(), Run(threads=1))
-    blocks = uncertainty_map_blocks({**outputs, "output": outputs["prediction"]})
+    blocks = uncertainty_map_blocks(outputs)
     share = read_bands(tmp_path / "applicability.tif")["inside"].mean()
     assert f"apply to {share:.0%}" in blocks[-1].caption
