@@ -2,9 +2,10 @@ RUN := scripts/with-qgis
 # Its kernels have to be compiled anyway, so they are compiled for a processor without AVX.
 OLDEST := NUMBA_CPU_NAME=generic scripts/with-oldest
 
-# File handling, and one run of each kind of tool. For others: make test-windows WINDOWS_TESTS=gp
-WINDOWS_TESTS := platforms outputs runs dependencies tables_files tiles
-OLDEST_TESTS := platforms outputs qgis_desktop qgis_algorithms
+# Those most likely to differ. For any other: make test-windows WINDOWS_TESTS="gp zones"
+WINDOWS_TESTS := platforms outputs runs dependencies tables_files tiles stack terrain_runs
+OLDEST_TESTS := platforms qgis_desktop qgis_replacing outputs tables_frames stack sem distance \
+	forest_shap gp networks_shap terrain_values
 
 .PHONY: demo test test-windows test-oldest lint bench zip qgis
 
