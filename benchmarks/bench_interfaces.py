@@ -81,6 +81,9 @@ def cases(folder, side, sites, thousands):
         | {"GRID": layers[0]}
         | raster,
         "managementzones": {"MAPS": layers[:3], "OUTPUT": out / "management.gpkg"} | report,
+        "mapprofiles": horizons
+        | {"INPUT": write_horizons(region, sites, "pits.csv"), "FIELDS": "soc", "CRS": CRS}
+        | {"DEPTHS": "0,30,60", "COVARIATES": layers, "OUTPUT": out / "profiles"},
         "textureclass": shares | raster,
         "stockchange": horizons
         | carbon
@@ -94,7 +97,7 @@ def lowered(parameters):
     return {key.lower(): value for key, value in parameters.items()}
 
 
-def write_horizons(region, profiles):
+def write_horizons(region, profiles, name="horizons.csv"):
     random = np.random.default_rng(7)
     *_, x, y = region.places(profiles)
     thickness = random.integers(8, 40, (profiles, 5))
@@ -103,8 +106,8 @@ def write_horizons(region, profiles):
     table |= {"top": bottom - thickness.ravel(), "bottom": bottom}
     table["soc"] = (30 * np.exp(-bottom / 60) * random.lognormal(0, 0.3, len(bottom))).round(2)
     table["bd"] = random.uniform(1.1, 1.6, len(bottom)).round(2)
-    pd.DataFrame(table).to_csv(region.folder / "horizons.csv", index=False)
-    return region.folder / "horizons.csv"
+    pd.DataFrame(table).to_csv(region.folder / name, index=False)
+    return region.folder / name
 
 
 def write_resurvey(horizons):

@@ -21,3 +21,9 @@ def remove_abandoned(folders: Iterable[Path]) -> None:
         with suppress(FileNotFoundError, PermissionError):  # Another run may own or remove it.
             if time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_empty(folders: Iterable[Path]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):  # It holds something, and so stays.
+            folder.rmdir()

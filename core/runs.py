@@ -15,6 +15,7 @@ from typing import Any
 from .. import __version__
 from .datasets import GEOTIFF_SUFFIXES, locate, parts, sidecars
 from .errors import ScorpanError
+from .folders import remove_empty
 from .staging import PathLike, Staging
 
 RUN_FILE = "run.json"
@@ -116,12 +117,9 @@ def write_run(
             "credits": list(dict.fromkeys(run.credits)),
             "results": run.results,
         }
-        run[RUN_FILE].write_text(json.dumps(_plain(record), indent=2, ensure_ascii=False), "utf-8")
-    for inner in sorted({up for path in earlier for up in path.parents if root in up.parents})[
-        ::-1
-    ]:
-        with suppress(OSError):  # It still holds something.
-            inner.rmdir()
+        text = json.dumps(_plain(record), indent=2, ensure_ascii=False)
+        run[RUN_FILE].write_text(text, "utf-8", "backslashreplace")  # For names in no encoding.
+    remove_empty({inner for path in earlier for inner in path.parents if root in inner.parents})
 
 
 def read_run(folder: PathLike) -> RunRecord:

@@ -6,14 +6,13 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from .datasets import GEOTIFF_SUFFIXES, files_of, owner, parts, sidecars
 from .errors import ScorpanError
-from .folders import remove_abandoned
+from .folders import remove_abandoned, remove_empty
 
 PathLike = str | os.PathLike[str]
 
@@ -147,7 +146,7 @@ class Staging:
         old = self._replaced(reversed(new))
         for path in old:
             _refuse_locked(path)
-        # Beside its folder's other old files, where no later run clears it out.
+        # Not in the folder aside, which is deleted even if they could not be put back.
         ending = f".scorpan-{secrets.token_hex(4)}.old"
         backups = {path: path.parent / ending / path.name for path in old}
         folders = {backup.parent for backup in backups.values()}
@@ -158,12 +157,12 @@ class Staging:
             for folder in folders:
                 shutil.rmtree(folder, ignore_errors=True)
         finally:
-            _remove_empty(folders)
+            remove_empty(folders)
 
     def _discard(self) -> None:
         for aside in self._asides.values():
             shutil.rmtree(aside, ignore_errors=True)
-        _remove_empty(self._made)
+        remove_empty(self._made)
 
     def _explain(self, error: OSError) -> ScorpanError:
         named = isinstance(error.filename, str | os.PathLike)
@@ -257,9 +256,3 @@ def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
                 f"{', '.join(stranded)}."
             ) from error
         raise
-
-
-def _remove_empty(folders: Iterable[Path]) -> None:
-    for folder in sorted(folders, reverse=True):
-        with suppress(OSError):  # It holds something, and so stays.
-            folder.rmdir()
