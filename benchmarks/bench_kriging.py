@@ -46,11 +46,11 @@ def splits():
     """Per task, pairs of training and test points."""
     table = pd.read_csv(DATA / "sic2004" / "samples.csv").rename(columns={"routine": "value"})
     yield "sic2004 routine", [(table[table.set == "train"], table[table.set == "test"])]
-    for metal in ("zinc", "lead", "copper", "cadmium", "om"):
-        table = pd.read_csv(DATA / "meuse" / "samples.csv").rename(columns={metal: "value"})
+    for field in ("zinc", "om"):
+        table = pd.read_csv(DATA / "meuse" / "samples.csv").rename(columns={field: "value"})
         table = table[["x", "y", "value"]].dropna()
         fold = shuffled_folds(len(table), 0)
-        yield f"Meuse {metal}", [(table[fold != one], table[fold == one]) for one in range(5)]
+        yield f"Meuse {field}", [(table[fold != one], table[fold == one]) for one in range(5)]
 
 
 def accuracy_rows(folder):

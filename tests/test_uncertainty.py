@@ -1,6 +1,7 @@
 """Intervals, calibration and applicability, on arrays."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import expit, logit
+from support.files import read_bands
 
+from scorpan import jobs
 from scorpan.core.band import Band
 from scorpan.core.cells import Cells
 from scorpan.core.errors import ScorpanError
@@ -49,7 +52,7 @@ def covers(distribution, observed, level):
 
 
 def survey(samples, seed=0):
-    """Cells, and a lognormal amount whose log has an error of 0.7."""
+    """Cells, and a lognormal target whose log has an error of 0.7."""
     random = np.random.default_rng(seed)
     cells = Cells.from_table(random.normal(size=(samples, 3)), random.uniform(0, 1e3, (samples, 2)))
     return cells, np.exp(0.6 * cells.values[:, 0] + random.normal(0, 0.7, samples))
@@ -288,3 +291,18 @@ def test_the_file_keeps_it_all_and_refuses_nonsense(tmp_path):
         save_model(replace(model, **change), path)
         with pytest.raises(ScorpanError, match="damaged"):
             load_model(path)
+
+
+def test_the_rebuilt_intervals_of_a_format_1_model_cover(tmp_path):
+    folder = Path(__file__).parent / "references" / "models" / "format_1"
+    given = {"model": folder / "amount.scorpan", "covariates": folder / "layers.tif", "threads": 1}
+    jobs.predict(output=tmp_path / "map.tif", interval=tmp_path / "ends.tif", **given)
+    ends, layers = read_bands(tmp_path / "ends.tif"), read_bands(folder / "layers.tif")
+    signal = (layers["height"] - 100) / 10 + 0.5 * layers["wet"] + (layers["rock"] == 2)
+    truth = 3 * np.exp(0.4 * signal + np.random.default_rng(0).normal(0, 0.1, (50, *signal.shape)))
+    with np.load(folder / "amount.npz") as released:
+        old = released["interval lower"], released["interval upper"]
+    new = ends["lower"], ends["upper"]
+    before, now = (np.mean((lower <= truth) & (truth <= upper)) for lower, upper in (old, new))
+    assert now > min(before, 0.9) - 0.05
+    assert 0.6 < np.median(ends["width"] / (old[1] - old[0])) < 1.5

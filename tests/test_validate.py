@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
-from support.files import write_raster, write_samples
+from support.files import recording, write_raster, write_samples
+from support.scene import make_scene
 
 from scorpan import jobs
 from scorpan.core.errors import ScorpanError
@@ -13,8 +14,8 @@ from scorpan.models.validation.audit import Audit
 from scorpan.rasters.source import RasterSource
 
 RANDOM = np.random.default_rng(0)
-AMOUNTS = RANDOM.normal(10, 3, (8, 10)).astype(np.float32)
-MEASURED = AMOUNTS.ravel() + RANDOM.normal(0.5, 1, 80)
+VALUES = RANDOM.normal(10, 3, (8, 10)).astype(np.float32)
+MEASURED = VALUES.ravel() + RANDOM.normal(0.5, 1, 80)
 CODES = RANDOM.integers(1, 4, (8, 10)).astype(np.uint8)
 SEEN = np.where(RANDOM.random(80) < 0.7, CODES.ravel(), 2)
 WEIGHTS = RANDOM.uniform(1, 9, 80)
@@ -30,10 +31,10 @@ def scored(folder, values, fields, names=None, labels=None, **options):
     return pd.read_csv(folder / "m.csv").iloc[0]
 
 
-def test_weighted_scores_of_amounts_and_an_interval(tmp_path):
-    values, kept = AMOUNTS.copy(), slice(1, None)
+def test_weighted_scores_of_continuous_values_and_an_interval(tmp_path):
+    values, kept = VALUES.copy(), slice(1, None)
     values[0, 0] = np.nan
-    ends = write_raster(tmp_path / "ends.tif", [AMOUNTS + 1, AMOUNTS - 1], ["upper", "lower"])
+    ends = write_raster(tmp_path / "ends.tif", [VALUES + 1, VALUES - 1], ["upper", "lower"])
     options = {"weight_field": "w", "interval": ends, "report": tmp_path / "report.html"}
     row = scored(tmp_path, values, {"v": MEASURED, "w": WEIGHTS}, **options)
     pair, weights = (MEASURED[kept], values.ravel()[kept]), WEIGHTS[kept]
@@ -83,7 +84,7 @@ def test_a_mapped_class_that_no_sample_has_counts_as_wrong(tmp_path):
 
 
 def test_probabilities_are_scored_as_such(tmp_path):
-    chance, present = (AMOUNTS / 25).clip(0, 1), MEASURED > 11
+    chance, present = (VALUES / 25).clip(0, 1), MEASURED > 11
     brier = metrics.brier_score_loss(present, chance.ravel())
     words = np.where(present, "present", "absent")
     for values, field, names in (
@@ -98,9 +99,9 @@ def test_probabilities_are_scored_as_such(tmp_path):
     ("values", "fields", "options", "message"),
     [
         (CODES, {"v": NAMES[SEEN]}, {}, "match none of the samples'"),
-        (AMOUNTS * np.nan, {"v": MEASURED}, {}, "0 usable samples.*80 nodata in the map"),
-        (AMOUNTS, {"v": MEASURED, "w": -WEIGHTS}, {"weight_field": "w"}, "negative in row 2"),
-        (AMOUNTS, {"v": MEASURED}, {"interval": "map.tif"}, "is no interval"),
+        (VALUES * np.nan, {"v": MEASURED}, {}, "0 usable samples.*80 nodata in the map"),
+        (VALUES, {"v": MEASURED, "w": -WEIGHTS}, {"weight_field": "w"}, "negative in row 2"),
+        (VALUES, {"v": MEASURED}, {"interval": "map.tif"}, "is no interval"),
     ],
 )
 def test_refusals(tmp_path, monkeypatch, values, fields, options, message):
@@ -108,3 +109,33 @@ def test_refusals(tmp_path, monkeypatch, values, fields, options, message):
     with pytest.raises(ScorpanError, match=message):
         scored(tmp_path, values, fields, **options)
     assert not (tmp_path / "m.csv").exists()
+
+
+@pytest.mark.parametrize("target", ["carbon", "kind"])
+def test_it_says_when_its_samples_made_the_map(tmp_path, target):
+    scene = make_scene(tmp_path, (30, 30), 60)
+    table = pd.read_csv(scene.samples)
+    table[:40].to_csv(tmp_path / "own.csv", index=False)
+    run = jobs.mapsoil(
+        samples=tmp_path / "own.csv",
+        target=target,
+        covariates=scene.covariates,
+        explain=False,
+        output=tmp_path / "run",
+        threads=1,
+    )
+    said, report = [], tmp_path / "report.html"
+    for rows in (slice(40, None), slice(30, None)):
+        table[rows].to_csv(tmp_path / "new.csv", index=False)
+        feedback, messages = recording()
+        jobs.validate(
+            samples=tmp_path / "new.csv",
+            target=target,
+            map=run["prediction"],
+            metrics=tmp_path / "m.csv",
+            report=report,
+            feedback=feedback,
+        )
+        said.append([message[:22] for message in messages if "made the map" in message])
+    assert said == [[], ["10 of these 30 samples"]]
+    assert "made the map" in report.read_text("utf-8")

@@ -61,14 +61,17 @@ def variogram_of(xy: Array, values: Array) -> EmpiricalVariogram:
 
 
 def fit_variogram(empirical: EmpiricalVariogram) -> tuple[str, FittedVariogram]:
-    """The best of the usual models, by least squares weighted with pairs / lag², as in gstat."""
+    """The best of the usual models, by least squares weighted with pairs / lag², as in gstat.
+
+    It needs three lags. A shorter range than the third would rest on too few of them.
+    """
     from scipy.optimize import nnls
 
     lags, semivariances, pairs = empirical
     weights, unit = np.sqrt(pairs) * lags[0] / lags, semivariances.max()
     fits = []
     for name, model in _MODELS.items():
-        for reach in np.geomspace(lags[0], 3 * lags[-1], 80):
+        for reach in np.geomspace(lags[2], 3 * lags[-1], 80):
             design = np.column_stack([weights, weights * model(lags / reach)])
             variances, misfit = nnls(design, weights * semivariances / unit)
             fits.append((round(misfit, 9), reach, name, *unit * variances))
