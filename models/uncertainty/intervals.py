@@ -19,7 +19,7 @@ _FARTHEST_LOGIT = 40.0
 # The normal prior of the weight of each of `_predictors`.
 _PRIOR_MEAN = np.array([1.0, 0.2, 0.0, 0.2, 0.0])
 _PRIOR_SD = np.array([0.15, 0.3, 0.2, 0.4, 0.3])
-_SHRINKAGE_PRIOR_SD = 0.3
+_SHRINKAGE_PRIOR_SD = 0.8
 
 
 def check_level(level: float) -> None:
