@@ -5,7 +5,7 @@ trees replace its trend: they learn the target less the field, and the field is 
 never see coordinates, which would draw seams. For classes they are plain extra trees.
 
 The settings are those of `ExtraTrees`, and `location`. `candidates` is always a share, and
-`node_size` follows the number of samples if it is None.
+`trees` and `node_size` follow the number of samples if they are None.
 """
 
 from collections.abc import Sequence
@@ -33,19 +33,20 @@ from .scaling import Scaling
 if TYPE_CHECKING:
     import onnx
 
-# Explaining a cell visits every node, and beside the field finer trees gain no accuracy.
-_SAMPLES_PER_NODE_SIZE = 75
-_LEAF_SIZE = 3
-# Each batch of trees draws half of the samples, within these bounds, and jitters them anew.
-_FEWEST_DRAWN, _MOST_DRAWN = 500, 10_000
-_TREES_PER_BATCH = 5
+# Explaining a cell visits every node. For a given number of nodes, few fine trees beat many coarse.
+_SAMPLES_IN_ALL_TREES, _FEWEST_TREES, _MOST_TREES = 40_000, 25, 100
+_SAMPLES_PER_NODE_SIZE = 400
+# Each batch of trees draws its samples, and jitters them, anew.
+_MOST_DRAWN, _TREES_PER_BATCH = 20_000, 5
+# In standard deviations of a column.
+_LEAST_JITTER = 0.1
 
 
 @dataclass(frozen=True)
 class KrigedTrees(Learner):
     defaults: ClassVar[Settings] = {
         **ExtraTrees.defaults,
-        "trees": 100,
+        "trees": None,
         "candidates": 1.0,
         "location": True,
     }
@@ -127,14 +128,17 @@ def _grow(cells: Cells, target: Target, settings: Settings, run: Run) -> ExtraTr
     """Cuts are drawn on the scaled columns, where a skewed covariate's do not all hit its tail."""
     scaling = Scaling.fit(cells, settings["sizes"])
     features, matrix = scaling.features, scaling.matrix(cells)
-    drawn = min(len(cells), max(_FEWEST_DRAWN, len(cells) // 2), _MOST_DRAWN)
+    drawn = min(len(cells), _MOST_DRAWN)
+    # A tree's class shares are noisier than its means, so classes keep more trees, and coarser.
+    count = max(_FEWEST_TREES * (2 if target.classes else 1), _SAMPLES_IN_ALL_TREES // drawn)
     rules = Rules(
         max(1, round(settings["candidates"] * len(features))),
         settings["node_size"] or max(10 if target.classes else 5, drawn // _SAMPLES_PER_NODE_SIZE),
         extra=True,
-        leaf_size=1 if target.classes else min(_LEAF_SIZE, 1 + drawn // 40),
+        leaf_size=1 if target.classes else min(1 + drawn // 40, 3 + drawn // 500, 5),
     )
-    jitter, numbers = _local_variation(features, matrix), range(settings["trees"])
+    jitter = _local_variation(features, matrix)
+    numbers = range(settings["trees"] or min(count, _MOST_TREES))
 
     def batch(first: int) -> list[tuple[Trees, Array]]:
         random = np.random.default_rng([run.seed, first])
@@ -166,5 +170,5 @@ def _local_variation(features: Features, matrix: Array) -> Array:
     for column, at in places.items():
         if (mean := places.get(column._replace(size=smallest))) is not None:
             cell = places.get(column._replace(size=1), mean)
-            widths[at] = np.sqrt(12) * np.std(matrix[:, cell] - matrix[:, mean])
+            widths[at] = np.sqrt(12) * max(np.std(matrix[:, cell] - matrix[:, mean]), _LEAST_JITTER)
     return widths
