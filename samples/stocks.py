@@ -20,6 +20,11 @@ SHORT = "ends above the stock's depth, not on bedrock"
 _LEAST_REACH = 0.95 - 1e-9
 # With a larger share of short profiles, how they are read moves the mean by several percent.
 _MOST_SHORT = 0.1
+_PLAUSIBLE = (
+    (0, 100, "carbon is not between 0 and 100 %"),
+    (*DENSITIES, "density is not between 0.01 and 2.65 g/cm³"),
+    (0, 100, "coarse fragments are not between 0 and 100 %"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +69,16 @@ def carbon_stocks(
     reasons = with_reason(profiles.faults, contradicted.cover(0, limit) > 0, OVERLAP)
     reasons = with_reason(reasons, layers.total(layers.bottom) == 0, "no carbon value")
     reasons = _with_shortfalls(reasons, profiles, layers, end, limit)
-    plausible = []
-    for values, low, high, fault in (
-        (per_row[0], 0, 100, "carbon is not between 0 and 100 %"),
-        (per_row[1], *DENSITIES, "density is not between 0.01 and 2.65 g/cm³"),
-        (np.nan_to_num(per_row[2]), 0, 100, "coarse fragments are not between 0 and 100 %"),
+    carbon = carbon[horizon]
+    density, coarse = (profiles.horizon_means(values)[horizon] for values in per_row[1:])
+    coarse = np.nan_to_num(coarse)
+    for values, of_rows, (low, high, fault) in zip(
+        (carbon, density, coarse), per_row, _PLAUSIBLE, strict=True
     ):
-        # A mean of replicates would hide a wrong one.
-        wrong = profiles.horizon_means(1.0 * ((values < low) | (values > high)))[horizon] > 0
+        # Rows are checked, since a mean of replicates would hide a wrong one.
+        wrong = np.isin(horizon, profiles.horizon[(of_rows < low) | (of_rows > high)])
         reasons = with_reason(reasons, layers.total(counted & wrong) > 0, fault)
-        plausible.append(np.where(wrong, np.nan, 1.0))
-    carbon, density, coarse = (profiles.horizon_means(values)[horizon] for values in per_row)
-    carbon, density = carbon * plausible[0], density * plausible[1]
+        values[wrong] = np.nan
 
     estimated, error, method, fault = counted & np.isnan(density), 0.0, "", "no density"
     if estimate != "reject" and estimated.any():
@@ -86,7 +89,7 @@ def carbon_stocks(
         fault = "no density, and too much carbon for the chosen estimate"
     reasons = with_reason(reasons, layers.total(counted & np.isnan(density)) > 0, fault)
 
-    fine_earth = density * (1 - np.nan_to_num(coarse) / 100) * plausible[2]
+    fine_earth = density * (1 - coarse / 100)
     thickness = np.zeros(len(layers))
     thickness[counted] = _thickness_with_gaps(layers.take(counted), limit)
     # 1 % of 1 g/cm³ over 1 cm is 1 t/ha.
