@@ -16,7 +16,7 @@ from scorpan.core.errors import Cancelled, ScorpanError
 from scorpan.core.feedback import Feedback
 from scorpan.core.run import Run
 from scorpan.models.learners.base import Target
-from scorpan.models.learners.gp import covariance, learner, weights
+from scorpan.models.learners.gp import covariance, learner, trend, weights
 from scorpan.models.learners.gp.covariance import Hyperparameters, Likelihood, TrainingSites
 from scorpan.models.learners.gp.learner import GaussianProcess
 from scorpan.models.learners.gp.neighbours import Neighbours
@@ -206,6 +206,14 @@ def test_irrelevant_covariates_count_for_little():
     assert rmse(fit(GaussianProcess, cells, y, smooth=True), new, truth) > 0.7
 
 
+def test_few_quadrature_nodes_are_enough_for_many_covariates(monkeypatch):
+    cells, y, _ = survey(200, width=24)
+    model = fit(GaussianProcess, cells, y)
+    few = model.trend.explain(cells, 0)[0]
+    monkeypatch.setattr(trend, "_MOST_NODES", 12)
+    np.testing.assert_allclose(few, model.trend.explain(cells, 0)[0], atol=1e-4)
+
+
 def test_shapley_values_are_the_mean_gain_over_every_order_of_covariates():
     """The background is every combination of the sites' covariates; a category is one player."""
     rng = np.random.default_rng(0)
@@ -243,8 +251,8 @@ def test_explanations_add_up(kind, classes, wide):
     np.testing.assert_allclose(total(model.explain(new, outputs)), expected, atol=1e-4 * y.std())
     if kind is GaussianProcess:
         values, baseline = model.trend.explain(new, 0)
-        trend = model.trend.predict(new)[:, 0]
-        np.testing.assert_allclose(values.sum(axis=1) + baseline, trend, atol=1e-4 * y.std())
+        curve = model.trend.predict(new)[:, 0]
+        np.testing.assert_allclose(values.sum(axis=1) + baseline, curve, atol=1e-4 * y.std())
 
 
 @both

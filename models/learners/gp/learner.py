@@ -108,21 +108,20 @@ class GaussianProcess(Learner):
         return self.field is not None
 
     def predict(self, cells: Cells) -> Array:
-        scores = self._scores(cells)
-        return _probabilities(scores) if scores.shape[1] > 1 else scores
+        return _as_prediction(self._scores(cells))
 
     def _scores(self, cells: Cells) -> Array:
         scores = self.trend.predict(cells)
         return scores + self.field.predict(cells.xy) if self.field else scores
 
     def operations(self, samples: int) -> Operations:
-        centres, columns = self.trend.kernel.centres.shape
+        centres, columns = self.trend.kernel.compact[0].shape
         players = self.trend.scaling.features.covariates
-        train = 0.02 * samples * centres**2 + 1.5e5 * min(samples, 2000)
+        train = 0.01 * samples * centres**2 + 1e5 * min(samples, 2000)
         return Operations(
             train,
             10 * columns + centres * (0.8 + 0.07 * columns),
-            30 * columns + centres * (1 + 0.25 * columns + 1.2 * players),
+            30 * columns + centres * (2 + 0.2 * columns + 0.7 * players),
         )
 
     def explain(self, cells: Cells, outputs: Array) -> Attribution:
@@ -132,9 +131,11 @@ class GaussianProcess(Learner):
         for output in np.unique(outputs):
             chosen = outputs == output
             values[chosen, :-1], baseline[chosen] = self.trend.explain(cells.take(chosen), output)
+        scores = self.trend.predict(cells)
         if self.field:
-            values[:, -1] = self.field.predict(cells.xy)[each, outputs]
-        moved = self.predict(cells)[each, outputs] - baseline - values.sum(axis=1)
+            local = self.field.predict(cells.xy)
+            scores, values[:, -1] = scores + local, local[each, outputs]
+        moved = _as_prediction(scores)[each, outputs] - baseline - values.sum(axis=1)
         sizes = np.abs(values)
         values += moved[:, None] * sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)
         return Attribution(values[:, :-1], baseline, values[:, -1] if self.field else None)
@@ -165,8 +166,10 @@ def _merge_repeats(cells: Cells, target: Target) -> tuple[Cells, Array, Array]:
     return cells.take(first), sums / counts[:, None], counts
 
 
-def _probabilities(scores: Array) -> Array:
-    """The nearest point of the simplex, which can only lower the Brier score."""
+def _as_prediction(scores: Array) -> Array:
+    """For classes the nearest point of the simplex, which can only lower the Brier score."""
+    if scores.shape[1] == 1:
+        return scores
     sums = np.cumsum(-np.sort(-scores, axis=1), axis=1)
     cut = ((sums - 1) / np.arange(1, scores.shape[1] + 1)).max(axis=1, keepdims=True)
     return np.clip(scores - cut, 0, 1)

@@ -33,14 +33,14 @@ class Scaling:
     @classmethod
     def fit(cls, cells: Cells, sizes: Sequence[int]) -> "Scaling":
         features = Features.fit(cells, sizes)
-        ordered = np.sort(features.matrix(cells).T, axis=1)
-        knots, levels = _broken_lines(ordered)
+        matrix = features.matrix(cells)
+        knots, levels = _broken_lines(np.sort(matrix.T, axis=1))
         indicators = np.array([column.kind == "indicator" for column in features.columns], bool)
         levels[indicators] = knots[indicators]
-        scaled = cls(features, knots, levels).matrix(cells)
-        mean, deviation = scaled.mean(axis=0, dtype=float), scaled.std(axis=0, dtype=float)
-        deviation[indicators | (deviation == 0)] = 1
-        return cls(features, knots, ((levels.T - mean) / deviation).T.astype(np.float32, "C"))
+        scaled = from_blocks(cls(features, knots, levels)._scaled(matrix), len(cells))
+        mean, sd = scaled.mean(axis=0, dtype=float), scaled.std(axis=0, dtype=float)
+        sd[indicators | (sd == 0)] = 1
+        return cls(features, knots, ((levels.T - mean) / sd).T.astype(np.float32, "C"))
 
     @cached_property
     def _slopes(self) -> Array:
@@ -49,7 +49,10 @@ class Scaling:
 
     def blocks(self, cells: Cells) -> Array:
         """The scaled columns as (block, column, lane)."""
-        blocks = in_blocks(self.features.matrix(cells), LANES)
+        return self._scaled(self.features.matrix(cells))
+
+    def _scaled(self, matrix: Array) -> Array:
+        blocks = in_blocks(matrix, LANES)
         _scale(blocks, self.knots, self.levels, self._slopes)
         return blocks
 
@@ -84,8 +87,8 @@ def _broken_lines(ordered: Array) -> tuple[Array, Array]:
     middle_ranks = np.empty(knots.shape)
     for middle, row, own in zip(middle_ranks, ordered, knots, strict=True):
         middle[:] = (row.searchsorted(own) + row.searchsorted(own, "right")) / 2
-    mean, deviation = ordered.mean(1, float, keepdims=True), ordered.std(1, float, keepdims=True)
-    z_scores = (knots - mean) / np.where(deviation > 0, deviation, 1)
+    mean, sd = ordered.mean(1, float, keepdims=True), ordered.std(1, float, keepdims=True)
+    z_scores = (knots - mean) / np.where(sd > 0, sd, 1)
     # The tails are drawn in, since one value far from all others would cost the kernel its digits.
     levels = ndtri(middle_ranks / count) + 4 * np.arcsinh(z_scores / 4)
     return knots, levels.astype(np.float32)

@@ -18,8 +18,8 @@ from .scaling import Scaling, from_blocks
 # The centres that stand for the values which an absent covariate may take.
 _BACKGROUND = 512
 
-# Exact for 16 covariates. With more, the integrand is still so smooth that only rounding is left.
-_MOST_NODES = 8
+# Exact for 8 covariates. With more, the integrand is still so smooth that only rounding is left.
+_MOST_NODES = 4
 
 
 @dataclass(frozen=True)
