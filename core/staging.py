@@ -52,7 +52,7 @@ class Staging:
         rasters: Sequence[PathLike | None] = (),
         obsolete: Iterable[Path] = (),
     ) -> None:
-        for raster in filter(None, rasters):
+        for raster in (raster for raster in rasters if raster):
             check_raster_name(raster)
         self._outputs = [Path(output).resolve() for output in (*rasters, *outputs) if output]
         self._obsolete = list(obsolete)

@@ -48,7 +48,7 @@ def write_rejected(path: PathLike, table: Table, reasons: Array) -> None:
 
 def check_formats(*paths: PathLike | None) -> None:
     """Refuse, before the long work, a name that is no format's or a file that holds more."""
-    for path in map(Path, filter(None, paths)):
+    for path in (Path(path) for path in paths if path):
         if path.suffix.lower() not in (*TEXT_SUFFIXES, ".xlsx"):
             _driver(path)
         _refuse_to_lose_layers(path)
