@@ -1,4 +1,4 @@
-from ..covariates.spectral.names import INDICES, SENSOR_NAMES
+from ..covariates.spectral.names import INDICES, SENSORS
 from .base import Algorithm, BandNumber, Choice, Group, MultipleChoice, Raster, RasterDestination
 from .shared import THREADS, labelled
 
@@ -8,7 +8,7 @@ SENSOR = Choice(
     "Tells the order of unnamed bands, and the scale and offset that turn stored numbers into "
     "reflectance.",
     options=labelled(
-        SENSOR_NAMES,
+        SENSORS,
         "From the layer's and bands' names",
         "Landsat 4–7, Collection 2",
         "Landsat 8–9, Collection 2",

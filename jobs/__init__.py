@@ -14,6 +14,7 @@ from .distance import distance
 from .ensemble import ensemble
 from .explain import explain
 from .exportonnx import exportonnx
+from .fetchcovariates import fetchcovariates
 from .harmonizedepths import harmonizedepths
 from .indices import indices
 from .interpolate import interpolate
@@ -42,6 +43,7 @@ __all__ = [
     "ensemble",
     "explain",
     "exportonnx",
+    "fetchcovariates",
     "harmonizedepths",
     "indices",
     "interpolate",

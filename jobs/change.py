@@ -6,7 +6,7 @@ from pathlib import Path
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import listed, option
 from ..core.staging import PathLike, Staging
-from ..covariates.spectral.names import SENSOR_NAMES
+from ..covariates.spectral.names import SENSORS
 from ..rasters.source import RasterLike
 
 DEFAULT_BANDS = ("red", "nir", "swir1")
@@ -35,8 +35,8 @@ def change(
     from ..rasters.tiles import run_tiles
     from ..rasters.writer import RasterOutput
 
-    first = option("SENSOR", sensor, SENSOR_NAMES)
-    second = option("AFTER_SENSOR", after_sensor, SENSOR_NAMES)
+    first = option("SENSOR", sensor, SENSORS)
+    second = option("AFTER_SENSOR", after_sensor, SENSORS)
     sensors = [first, first if second == "auto" else second]
     with (
         Staging(inputs=[before, after], rasters=[output]) as staging,

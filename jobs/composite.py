@@ -7,7 +7,7 @@ from ..core.feedback import LOGGED, Feedback
 from ..core.options import option
 from ..core.staging import PathLike, Staging
 from ..core.text import count
-from ..covariates.spectral.names import SENSOR_NAMES
+from ..covariates.spectral.names import SENSORS
 from ..rasters.source import Rasters, as_sources
 
 
@@ -39,7 +39,7 @@ def composite(
             f"QUALITY has {count(len(masks), 'layer')} for {count(len(sources), 'scene')}; "
             "give one cloud mask per scene, in the same order."
         )
-    sensors = [option("SENSOR", sensor, SENSOR_NAMES)] * (len(sources) + len(masks))
+    sensors = [option("SENSOR", sensor, SENSORS)] * (len(sources) + len(masks))
     with (
         Staging(inputs=[*sources, *masks], rasters=[output]) as staging,
         open_scenes([*sources, *masks], sensors, feedback) as (opened, grid),

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import listed, option
 from ..core.staging import PathLike, Staging
-from ..covariates.spectral.names import INDICES, ROLES, SENSOR_NAMES
+from ..covariates.spectral.names import INDICES, ROLES, SENSORS
 from ..rasters.source import RasterLike
 
 
@@ -40,7 +40,7 @@ def indices(
     given = dict(zip(ROLES, (blue, green, red, nir, swir1, swir2), strict=True))
     with (
         Staging(inputs=[input], rasters=[output]) as staging,
-        open_scenes(input, [option("SENSOR", sensor, SENSOR_NAMES)], feedback) as ((scene,), grid),
+        open_scenes(input, [option("SENSOR", sensor, SENSORS)], feedback) as ((scene,), grid),
     ):
         job = SpectralIndices(scene, grid, asked, given, feedback)
         outputs = {"indices": RasterOutput(staging[output], job.bands)}

@@ -1,5 +1,6 @@
 """The services, in the order of their option numbers. Imports no heavy library."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -36,7 +37,7 @@ class Service:
     storage: Storage
     tile_degrees: int = 360
     nodata: float | None = None
-    sea: float | None = None
+    sea: float = math.nan
     colours: tuple[str, ...] = ()
 
     @property

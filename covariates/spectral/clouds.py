@@ -13,6 +13,7 @@ from .sensors import Sensor, holds_word
 _QA_PIXEL_FLAGS = 0b111111
 # Vegetation, bare ground, water and unclassified.
 _CLEAR_CLASSES = (4, 5, 6, 7)
+WATER_CLASS = 6
 # Dark ground before processing baseline 04.00, and cast shadow since.
 _DARK_CLASS = 2
 _LAST_CLASS = 11

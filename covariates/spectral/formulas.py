@@ -43,3 +43,10 @@ FORMULAS = {
     "ndmi": Index(lambda nir, swir1: _contrast(nir, swir1)),
     "bsi": Index(lambda swir1, red, nir, blue: _contrast(swir1 + red, nir + blue), "soil"),
 }
+
+
+def is_bare_soil(green: Array, red: Array, nir: Array, swir1: Array, swir2: Array) -> Array:
+    """From reflectance: no leaves by NDVI, no straw by NBR2, and no water or snow by MNDWI."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ndvi, nbr2 = _contrast(nir, red), _contrast(swir1, swir2)
+    return (ndvi > 0) & (ndvi < 0.25) & (nbr2 < 0.175) & (green < swir1)

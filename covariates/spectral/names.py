@@ -1,6 +1,6 @@
 """The options of the imagery tools, in the order of their numbers: append only."""
 
-SENSOR_NAMES = (
+SENSORS = (
     "auto",
     "landsat_4_7",
     "landsat_8_9",
@@ -9,6 +9,5 @@ SENSOR_NAMES = (
     "sentinel_2_16_bit",
     "other",
 )
-SENSORS = SENSOR_NAMES[:5]
 INDICES = ("ndvi", "mndwi", "evi", "savi", "ndmi", "bsi")
 ROLES = ("blue", "green", "red", "nir", "swir1", "swir2")

@@ -1,0 +1,53 @@
+"""The `fetchcovariates` tool."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from pathlib import Path
+
+from ..core.feedback import LOGGED, Feedback
+from ..core.runs import write_run
+from ..core.staging import PathLike
+from ..rasters.source import MaskLike
+
+
+def fetchcovariates(
+    *,
+    area: MaskLike,
+    output: PathLike,
+    sources: str | Iterable[str | int] | None = None,
+    cell_size: float | None = None,
+    crs: str | None = None,
+    start: str | int | date | None = None,
+    end: str | int | date | None = None,
+    months: str | int | Iterable[int] | None = None,
+    threads: int = 0,
+    proxies: Mapping[str, str] | None = None,
+    feedback: Feedback = LOGGED,
+) -> dict[str, Path]:
+    """Download open covariates for any layer's area into a folder, on one projected grid.
+
+    `sources` are `dem`, `land_cover`, `climate` and `sentinel_2`, by default all. `cell_size` is in
+    metres. `start`, `end` and `months` limit the imagery, by default to the last three whole years.
+    `proxies` is like `urllib.request.getproxies()`, and overrides the system's.
+    """
+    from ..core.run import Run
+    from ..sources.fetching import fetch_sources, file_names
+    from ..sources.period import read_period
+    from ..sources.plan import plan_download
+
+    run, period = Run(threads=threads, feedback=feedback), read_period(start, end, months)
+    plan = plan_download(area, sources, cell_size, crs)
+    names = list(plan.sizes)
+    parameters = {
+        "sources": names,
+        "cell_size": cell_size,
+        "crs": crs,
+        "start": period.start,
+        "end": period.end,
+        "months": sorted(period.months),
+    }
+    with write_run(
+        output, "fetchcovariates", file_names(names), inputs={"area": area}, parameters=parameters
+    ) as folder:
+        fetch_sources(plan, period, proxies or {}, folder, run)
+    return {"output": folder.folder}

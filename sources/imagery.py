@@ -1,0 +1,209 @@
+"""Sentinel-2 as a cloud-free median, its indices, and a composite of the bare soil."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from rasterio.windows import Window
+
+from ..core.arrays import Array
+from ..core.band import Band
+from ..core.feedback import Feedback
+from ..core.grid import Grid, windows, within
+from ..core.run import Run
+from ..core.text import count
+from ..covariates.spectral import sentinel
+from ..covariates.spectral.clouds import WATER_CLASS, is_clear
+from ..covariates.spectral.formulas import FORMULAS, is_bare_soil
+from ..covariates.spectral.indices import indices_of
+from ..covariates.spectral.median import clear_medians
+from ..covariates.spectral.names import INDICES, ROLES
+from ..rasters.align import Footprints
+from ..rasters.stack import Stack, open_stack
+from ..rasters.styles import Style
+from ..rasters.tiles import Tile, run_tiles
+from ..rasters.tiling import Tiling
+from ..rasters.writer import RasterOutput
+from .connection import Connection, NotFound, ServiceError
+from .crops import AlignedCrop, Crop, download_crops, find_crops, shared_cells
+from .period import Period
+from .search import COLLECTION_1, Granule, choose_granules
+from .services import DATES_PER_PLACE, SENTINEL_2
+
+_MEDIANS = list(SENTINEL_2.bands.values())
+_BARE = [replace(band, name=f"bare_{band.name}", factor="soil") for band in _MEDIANS]
+_BANDS = [
+    *_MEDIANS,
+    *(Band(name, factor=FORMULAS[name].factor) for name in INDICES),
+    *_BARE,
+    Band("ever_bare", factor="vegetation"),
+]
+_SCALE = 1e-4
+# The share of a cell that must be clear. A little cloud would outshine the rest of it.
+_LEAST_CLEAR = 0.95
+_SAMPLED_WINDOWS = 9
+
+
+def fetch_imagery(
+    grid: Grid, period: Period, path: Path, scratch: Path, connection: Connection, run: Run
+) -> tuple[str, list[str]]:
+    """Returns the credit, and the names of the scenes that were used."""
+    feedback = run.feedback
+    chosen = choose_granules(grid, period, connection, feedback)
+    scenes = _download(chosen, grid, connection, feedback.part(0, 0.7))
+    years = sorted({scene.granule.day.year for scene in scenes})
+    credit = f"{SENTINEL_2.credit} {', '.join(map(str, years))}"
+
+    medians = RasterOutput(scratch / "medians.tif", [*_MEDIANS, *_BARE])
+    tiling = Tiling((4 * len(ROLES) + 2) * DATES_PER_PLACE + 150)
+    job = partial(_composite_tile, scenes)
+    clear, bare, *sums = run_tiles(job, grid, {"medians": medians}, tiling, run.part(0.7, 0.95))
+    if not clear:
+        raise ServiceError("no scene shows any of the area clear of cloud")
+    cells = grid.width * grid.height
+    feedback.info(
+        f"Of the area, {clear / cells:.0%} is clear and {bare / cells:.0%} bare in at least one of "
+        f"{count(len(scenes), 'scene')}."
+    )
+    if clear < 0.99 * cells:
+        feedback.warn(
+            f"Sentinel-2 never shows {1 - clear / cells:.0%} of the area clear; unless that is "
+            "sea, widen START, END or MONTHS."
+        )
+    output = RasterOutput(path, [replace(band, credit=credit) for band in _BANDS], Style("grey"))
+    with open_stack(medians.path, as_covariates=False, feedback=feedback) as stack:
+        job = partial(_final_tile, stack, np.divide(sums, max(1, bare)))
+        run_tiles(job, grid, {"imagery": output}, stack.tiling(200), run.part(0.95, 1))
+    return credit, [scene.granule.name for scene in scenes]
+
+
+class _AlignedGranule:
+    """`crops` are in the order of the assets, with the scene classification last."""
+
+    def __init__(self, granule: Granule, crops: Sequence[Crop], grid: Grid) -> None:
+        self.granule, self.cells = granule, crops[0].cells
+        kind, shares = (
+            "scl" if granule.is_from_baseline_4 else "old_scl",
+            [Band("clear"), Band("water")],
+        )
+        self._classes = AlignedCrop(
+            crops[-1],
+            grid,
+            shares,
+            lambda codes: (is_clear(kind, codes), codes == WATER_CLASS),
+            None,
+        )
+        self._bands = [
+            AlignedCrop(crop, grid, [band], lambda numbers: [numbers], SENTINEL_2.nodata)
+            for crop, band in zip(crops, _MEDIANS, strict=False)
+        ]
+        self.offset = self._true_offset()
+
+    def read(self, window: Window) -> tuple[Array, Array, Array]:
+        """The stored numbers as (role, row, column), the clear cells, and those with water."""
+        footprints: Footprints = {}
+        clear, water = self._classes.read(window, footprints)
+        clear = clear >= _LEAST_CLEAR
+        if not clear.any():
+            return np.zeros((len(ROLES), *clear.shape), np.float32), clear, clear
+        numbers = np.vstack([band.read(window, footprints) for band in self._bands])
+        return numbers, clear & np.isfinite(numbers).all(axis=0), water > 1 - _LEAST_CLEAR
+
+    def _true_offset(self) -> float | None:
+        """`None` if it cannot be known.
+
+        The older collection states an offset that it has mostly removed, and its flag for that is
+        often unset all the same (issues 66 and 71 of Element84/earth-search).
+        """
+        granule = self.granule
+        if granule.collection == COLLECTION_1 or not granule.offset:
+            return granule.offset
+        parts = windows(self.cells, 128, 128)
+        reads = map(self.read, parts[:: 1 + len(parts) // _SAMPLED_WINDOWS])
+        sample = np.hstack([numbers[:, clear] for numbers, clear, _ in reads])
+        shown = (
+            sentinel.shows_offset(dict(zip(ROLES, sample, strict=True))) if sample.size else None
+        )
+        if shown is None:
+            return 0.0 if granule.is_offset_removed else None
+        return granule.offset * shown
+
+
+def _download(
+    granules: Sequence[Granule], grid: Grid, connection: Connection, feedback: Feedback
+) -> list[_AlignedGranule]:
+    """By date. A scene with a dead link or an unknown offset is left out."""
+
+    def find(address: str) -> list[Crop] | None:
+        try:
+            return find_crops(address, grid, connection)
+        except NotFound:
+            return None
+
+    addresses = list(dict.fromkeys(a for one in granules for a in one.addresses.values()))
+    found = dict(
+        zip(addresses, connection.map(find, addresses, feedback.part(0, 0.1)), strict=True)
+    )
+    whole = []
+    for granule in sorted(granules, key=lambda one: one.day):
+        own = [found[address] for address in granule.addresses.values()]
+        if None in own:
+            feedback.warn(f"The scene {granule.name} is left out, since a file of it is missing.")
+        elif all(own):
+            whole.append((granule, [crops[0] for crops in own if crops]))
+    download_crops([one for _, crops in whole for one in crops], connection, feedback.part(0.1, 1))
+    scenes = []
+    for granule, crops in whole:
+        feedback.check()
+        if (scene := _AlignedGranule(granule, crops, grid)).offset is None:
+            feedback.warn(f"The scene {granule.name} is left out, since its offset is in doubt.")
+        else:
+            scenes.append(scene)
+    if not scenes:
+        raise ServiceError("none of its scenes for this area and period can be used")
+    return scenes
+
+
+def _composite_tile(scenes: Sequence[_AlignedGranule], window: Window, feedback: Feedback) -> Tile:
+    """The summary counts the clear and the bare cells, and sums each band over the bare ones."""
+    shape = (window.height, window.width)
+    # Each cell fills its own slots, since a large tile meets many more dates than any one cell.
+    values = np.empty((DATES_PER_PLACE, len(ROLES), *shape), np.float32)
+    bare, filled = np.zeros((DATES_PER_PLACE, *shape), bool), np.zeros(shape, int)
+    for _, overpass in groupby(scenes, key=lambda scene: scene.granule.day):
+        is_open = filled < DATES_PER_PLACE
+        for scene in overpass:
+            if part := shared_cells(window, scene.cells):
+                feedback.check()
+                numbers, clear, water = scene.read(part)
+                at = within(part, window)
+                clear &= is_open[at]
+                reflectance = numbers * np.float32(_SCALE) + np.float32(scene.offset)
+                is_bare = is_bare_soil(*reflectance[1:]) & ~water
+                for slot in np.flatnonzero(np.bincount(filled[at][clear])):
+                    cells = clear & (filled[at] == slot)
+                    np.copyto(values[slot, :, *at], reflectance, where=cells)
+                    np.copyto(bare[slot, *at], is_bare, where=cells)
+                filled[at] += clear
+                is_open[at] &= ~clear
+    used = max(1, filled.max())
+    medians = clear_medians(values[:used], np.arange(used)[:, None, None] < filled)[:-1]
+    soil = clear_medians(values[:used], bare[:used])[:-1]
+    counts = [np.count_nonzero(filled), np.count_nonzero(bare.any(axis=0))]
+    summary = np.append(counts, np.nansum(soil, axis=(1, 2), dtype=np.float64))
+    return Tile({"medians": np.vstack([medians, soil])}, summary)
+
+
+def _final_tile(stack: Stack, mean_soil: Array, window: Window, feedback: Feedback) -> Tile:
+    """Cells that are never bare get the mean of the others, which adds no contrast of its own."""
+    medians, soil = np.split(stack.read(window), 2)
+    ever_bare = np.isfinite(soil[:1])
+    soil = np.where(ever_bare, soil, mean_soil.astype(np.float32)[:, None, None])
+    # Over black water an index is 0/0.
+    indices = np.nan_to_num(indices_of(medians, ROLES, INDICES))
+    bands = np.vstack([medians, indices, soil, ever_bare])
+    bands[:, np.isnan(medians[0])] = np.nan
+    return Tile({"imagery": bands})
