@@ -135,7 +135,8 @@ class Model:
             raise ScorpanError(f"The model of '{self.response.name}' has no intervals.")
         prediction = prediction or self.predict(cells, sd=True)
         own = cells.select(self.ensemble.places(cells.bands))
-        return self.uncertainty.distribution(own, prediction.value[:, 0], prediction.sds[ENSEMBLE])
+        value, sd = prediction.value[:, 0], prediction.sds[ENSEMBLE]
+        return self.uncertainty.distribution(own, value, sd, self.suspects, self.grid)
 
     def assess_applicability(self, cells: Cells) -> tuple[Array, Array]:
         """Each cell's dissimilarity from the samples, and whether the model's score applies."""

@@ -133,12 +133,9 @@ def train_parts(
 
 
 def _extra_tests(data: Data, folds: Folds, seed: int) -> list[Array]:
-    """Samples to hold out once more, for what the folds cannot show about the errors.
-
-    Spatial folds have few errors close to samples, and random folds few pairs of close errors.
-    """
+    """Samples to hold out once more, since spatial folds show few errors close to samples."""
     recipe, target = data.plans[0].recipe, data.targets[0]
-    if target.classes or folds.is_holdout or recipe.trials or recipe.select:
+    if target.classes or not folds.spatial or recipe.trials or recipe.select:
         return []
     fold = paired_folds(target, data.cells.xy, _EXTRA_FOLDS, seed + 1)
     return [test for test in first_folds(fold) if test.mean() < 0.5]
