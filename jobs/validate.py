@@ -48,7 +48,9 @@ def validate(
         if (task := option("TASK", task, TASKS)) == "auto":
             task = task_of(stack, source.path, read_table(samples, feedback.quiet()), target)
         observations = read_observations(samples, target, task, stack.grid, feedback)
-        audit, reasons = gather(observations, stack, interval, weight_field, run.part(0, 0.3))
+        audit, reasons = gather(
+            observations, target, stack, interval, weight_field, run.part(0, 0.3)
+        )
         xy = stack.grid.to_metres(observations.x[reasons == ""], observations.y[reasons == ""])
         if caution := reuse_caution(source.path, xy, stack.grid):
             feedback.warn(caution)

@@ -1,5 +1,6 @@
 """Reading any map at independent samples, for `validate`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from ..tables.read import read_table
 from ..tables.table import Table, label
 
 _FEWEST_SAMPLES = 3
+_DEPTHS = re.compile(r"\d+_\d+")
 # In metres: room for a reprojection, or for rounded coordinates.
 _SAME_PLACE = 1.0
 
@@ -42,6 +44,7 @@ def task_of(stack: Stack, path: str, table: Table, target: str) -> str:
 
 def gather(
     observations: Observations,
+    target: str,
     stack: Stack,
     interval: RasterLike | None,
     weight_field: str | None,
@@ -54,7 +57,8 @@ def gather(
         reasons[rows & (reasons == "")] = reason
 
     mapped = _values_at(stack, observations, stack.grid.crs, run)
-    leave_out(np.isnan(mapped[:, 0]), "nodata in the map")
+    band = 0 if labels else _band_of(target, stack.bands, run.feedback)
+    leave_out(np.isnan(mapped[:, band]), "nodata in the map")
     ends = None
     if interval and labels:
         run.feedback.warn("INTERVAL does not apply to classes, and is not used.")
@@ -86,9 +90,7 @@ def gather(
             observed.astype(np.int64), labels, mapped, stack.bands
         )
     else:
-        mapped = mapped[:, 0]
-        if len(stack.bands) > 1:
-            run.feedback.info(f"Scoring the map's first band, '{stack.bands[0].name}'.")
+        mapped = mapped[:, band]
     ends = None if ends is None or labels else ends[used]
     return Audit(observed, mapped, labels, weights[used], strata[used], ends), reasons
 
@@ -107,6 +109,22 @@ def reuse_caution(path: str, xy: Array, grid: Grid) -> str:
         f"{reused:,} of these {len(xy):,} samples are among those that made the map, so the scores "
         "flatter it. Use independent samples, or the run's metrics.csv."
     )
+
+
+def _band_of(target: str, bands: Sequence[Band], feedback: Feedback) -> int:
+    """The band that the target is named after, as `clay_30_60` is after `30_60`; else the first."""
+    names = [band.name.casefold() for band in bands]
+    named = [at for at, name in enumerate(names) if f"_{target.casefold()}".endswith(f"_{name}")]
+    if len(bands) == 1:
+        return 0
+    if not named and all(_DEPTHS.fullmatch(name) for name in names):
+        raise ScorpanError(
+            f"The map has a band per depth ({', '.join(names)}); name the field '{target}' after "
+            f"its own, like '{target}_{names[0]}'."
+        )
+    band = named[0] if named else 0
+    feedback.info(f"Scoring the map's band '{bands[band].name}'.")
+    return band
 
 
 def _values_at(stack: Stack, points: Observations, crs: str | None, run: Run) -> Array:

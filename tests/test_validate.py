@@ -139,3 +139,14 @@ def test_it_says_when_its_samples_made_the_map(tmp_path, target):
         said.append([message[:22] for message in messages if "made the map" in message])
     assert said == [[], ["10 of these 30 samples"]]
     assert "made the map" in report.read_text("utf-8")
+
+
+def test_of_a_band_per_depth_the_targets_own_is_scored(tmp_path):
+    source = write_raster(tmp_path / "clay.tif", [VALUES + 9, VALUES], ["0_5", "5_15"])
+    fields = {"clay_5_15": VALUES.ravel() + 1, "clay": MEASURED}
+    samples = write_samples(tmp_path / "samples.csv", *np.divmod(np.arange(80), 10), **fields)
+    given = {"samples": samples, "map": source, "metrics": tmp_path / "m.csv"}
+    jobs.validate(target="clay_5_15", **given)
+    assert pd.read_csv(tmp_path / "m.csv")["bias"][0] == pytest.approx(-1, abs=1e-4)
+    with pytest.raises(ScorpanError, match="a band per depth"):
+        jobs.validate(target="clay", **given)
