@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class TrendBasis:
     def constant(cls) -> "TrendBasis":
         return cls(Features((), 0), np.zeros(0), np.zeros(0), np.zeros((0, 0), np.float32))
 
-    @property
+    @cached_property
     def kinds(self) -> Array:
         """For each function: 0 for the constant, 1 if it is curved, and 2 if it is linear."""
         waves = min(self.projection.shape[1], _FREQUENCIES)
@@ -73,7 +74,8 @@ class TrendBasis:
         return np.hstack([ones, *waves, projected[:, _FREQUENCIES:]])
 
     def state(self) -> State:
-        return vars(self) | {"features": self.features.state()}
+        arrays = {name: getattr(self, name) for name in ("mean", "sd", "projection")}
+        return {"features": self.features.state(), **arrays}
 
     @classmethod
     def restore(cls, state: State, bands: Sequence[Band]) -> "TrendBasis":

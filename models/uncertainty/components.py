@@ -20,8 +20,9 @@ CONSTANT, LEAST_NUGGET = 10.0, 1e-3
 # The longest length as a share of the area's diagonal, and the ratio of each to the next.
 _LONGEST, _RATIO, _MOST_LENGTHS = 0.35, 2.5, 9
 # The priors' means, as shares of the samples' variance. They add up to more than 1, because
-# samples that are close together show less variance than the area has.
-_NUGGET, _SPATIAL, _CURVED, _LINEAR = 0.2, 1.0, 1.0, 0.6
+# samples that are close together show less variance than the area has. They were chosen on
+# generated fields, for transects and clusters; well-spread samples overrule them.
+_NUGGET, _SPATIAL, _CURVED, _LINEAR = 0.2, 0.6, 1.8, 2.0
 # Spatial variance is expected to grow with this power of the length, as in a power variogram.
 _POWER, _LEAST_SPATIAL = 0.7, 0.03
 _SHAPE = 0.7
@@ -49,7 +50,9 @@ class VarianceComponents:
         So a component that the samples cannot see keeps its expected size, and does not vanish.
         """
         lengths, scores = _lengths(xy, diagonal), _normalised(values)
-        spatial = np.maximum(_SPATIAL * lengths**_POWER / sum(lengths**_POWER), _LEAST_SPATIAL)
+        # Without covariates, location has their part to explain too.
+        sill = _SPATIAL if kinds.any() else 2 * _SPATIAL
+        spatial = np.maximum(sill * lengths**_POWER / sum(lengths**_POWER), _LEAST_SPATIAL)
         prior = np.array([_NUGGET, *spatial, _CURVED, _LINEAR])
         blocks = [
             _Block(

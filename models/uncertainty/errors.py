@@ -19,8 +19,8 @@ from .intervals import Distribution, ErrorModel, Forecasts, Loadings
 from .process import ErrorProcess
 
 # By how much an interval widens with the relative variance of its own variance. Student's t would
-# give 0.46 at 90 %, but the Laplace approximation understates that variance by about a third.
-_WIDENING = 0.7
+# give 0.46 at 90 %, but the Laplace approximation understates that variance.
+_WIDENING = 0.8
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg import solve_triangular
 
 from ...core.arrays import Array
 from ...core.band import Band
@@ -40,12 +40,12 @@ class BlockKriging(NamedTuple):
 
 class _System(NamedTuple):
     """`spatial` is (length, group, group), `trend` the covariance of the trend's coefficients
-    given the differences within groups, and `lower` the Cholesky factor for the groups' means.
+    given the differences within groups, and `inverse` that of the groups' covariance matrix.
     """
 
     spatial: Array
     trend: Array
-    lower: Array
+    inverse: Array
     whitener: Array
 
 
@@ -99,13 +99,15 @@ class ErrorProcess:
         sizes, lengths = zone[:, 0], components.lengths
         across = sizes @ correlations(zone, groups.blobs, lengths)
         covariances = components.spatial @ across + groups.basis @ (system.trend @ basis)
-        weights = cho_solve((system.lower, True), covariances, check_finite=False)
+        weights = system.inverse @ covariances
         nugget = sizes**2 @ zone[:, 6] + weights**2 @ (1 / groups.counts)
         spatial = correlations_among(zone, lengths) @ sizes @ sizes
         spatial += (system.spatial @ weights - 2 * across) @ weights
         missed = basis - weights @ groups.basis
         trends = np.bincount(self.basis.kinds, missed * (system.trend @ missed), 3)
-        parts = [nugget * components.nugget, *spatial * components.spatial, *trends[1:]]
+        parts = np.concatenate(
+            [[nugget * components.nugget], spatial * components.spatial, trends[1:]]
+        )
         return BlockKriging(np.maximum(parts, 0), weights)
 
     def state(self) -> State:
@@ -139,10 +141,9 @@ class ErrorProcess:
         root = _lower_inverse(np.linalg.cholesky(precision))
         trend = root.T @ root
         matrix += np.diag(components.nugget / groups.counts) + groups.basis @ trend @ groups.basis.T
-        lower = np.linalg.cholesky(matrix)
-        inverse = _lower_inverse(lower)
-        rows = [[root, np.zeros(groups.basis.shape).T], [inverse @ groups.basis @ trend, inverse]]
-        return _System(spatial, trend, lower, np.block(rows).astype(np.float32))
+        lower = _lower_inverse(np.linalg.cholesky(matrix))
+        rows = [[root, np.zeros(groups.basis.shape).T], [lower @ groups.basis @ trend, lower]]
+        return _System(spatial, trend, lower.T @ lower, np.block(rows).astype(np.float32))
 
     @cached_property
     def _bells(self) -> tuple[Array, Array]:

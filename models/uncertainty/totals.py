@@ -9,20 +9,21 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import stdtrit
 
 from ...core.arrays import Array
 from ..model import Model
-from ..validation.spatial_folds import tree_of
 from .blobs import MOMENTS, moments_of
 from .errors import Uncertainty
 from .intervals import Distribution
 
 _MOST_BLOCKS_PER_SIDE = 24
-# The Laplace approximation understates how uncertain a variance is by about a third.
-_LAPLACE_CORRECTION = 1.5
-# No map weighs its samples as well as block kriging would; measured on generated fields.
-_SUBOPTIMALITY = 1.2
+# The Laplace approximation understates how uncertain a variance is, and no held-out sample can
+# check a total. This factor and the next were measured on generated fields.
+_LAPLACE_CORRECTION = 2.5
+# No map weighs its samples as well as block kriging would.
+_SUBOPTIMALITY = 1.15
 
 
 class ZoneTerms(NamedTuple):
@@ -82,12 +83,13 @@ def zone_mean(model: Model, uncertainty: Uncertainty, terms: ZoneTerms, level: f
     # The errors' skewness leans the interval (Cornish-Fisher), and fades as they average out.
     loading = terms.moments[:, 0].sum() / terms.area
     remaining = min(1, 2.5 * math.sqrt(own / uncertainty.tested_variance) / loading)
-    lean = errors.skewness * remaining * own / variance * np.clip((reach**2 - 1) / 6, 0, reach / 3)
-    lower, upper = mean + math.sqrt(variance) * np.array([lean - reach, lean + reach])
+    lean = errors.skewness * remaining * own / variance * min(max(reach**2 - 1, 0) / 6, reach / 3)
+    lower, upper = (mean + math.sqrt(variance) * (lean + end) for end in (-reach, reach))
 
     trusted = mean
     if suspects := model.suspects:
-        group = tree_of(process.groups.centres).query(suspects.xy - process.origin)[1]
+        group = cdist(suspects.xy - process.origin, process.groups.centres).argmin(axis=1)
         influence = (weights / process.groups.counts)[group] / (loading * terms.area)
         trusted += influence @ (suspects.values - suspects.used)
-    return ZoneMean(*np.clip([mean, lower, upper, trusted], *model.limits))
+    low, high = model.limits
+    return ZoneMean(*(min(max(each, low), high) for each in (mean, lower, upper, trusted)))
