@@ -153,5 +153,5 @@ def _map(design: Design, stack: Stack) -> Figure:
             style = {"edgecolors": "white", "linewidths": 0.5, "rasterized": len(x) > 2000}
             ax.scatter(x, y, size, colour, marker=marker, label=name, **style)
     draw_scale_bar(ax, grid)
-    figure.legend(loc="outside upper center", ncols=2)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return figure
