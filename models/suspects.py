@@ -17,6 +17,7 @@ from .learners.features import Features
 from .learners.forest.grow import Grower, Rules
 from .learners.forest.predict import mean_of_trees
 from .validation.spatial_folds import tree_of
+from .validation.splits import random_folds
 
 # In robust standard deviations of the residuals: where suspicion starts, and where `confine` ends.
 _THRESHOLD, _FENCE = 4.5, 2.0
@@ -80,7 +81,7 @@ def find_suspects(cells: Cells, target: Target, outliers: str, run: Run) -> Susp
     unit = max(np.quantile(np.abs(values[values != 0]), 0.1), -6 * np.quantile(values, 0.1))
     logs = np.arcsinh(values / unit)
     neighbours = _nearest_others(cells.xy)
-    expected_logs = _cross_validated(cells, logs, neighbours, run)
+    expected_logs = _cross_validated(cells, replace(target, values=logs), neighbours, run)
     expected = unit * np.sinh(expected_logs)
     ratios, differences = logs - expected_logs, values - expected
     ratio_sd, difference_sd = (_robust_sd(each[varied]) for each in (ratios, differences))
@@ -115,9 +116,8 @@ def _are_mild(values: Array, expected: Array, rows: Array) -> Array:
     """
     order = np.argsort(expected, kind="stable")
     ranks = np.argsort(order)[rows]
-    window = np.clip(ranks - _PEERS // 2, 0, len(order) - _PEERS - 1)[:, None] + np.arange(
-        _PEERS + 1
-    )
+    first = np.clip(ranks - _PEERS // 2, 0, len(order) - _PEERS - 1)
+    window = first[:, None] + np.arange(_PEERS + 1)
     peers = np.where(window == ranks[:, None], -np.inf, values[order[window]])
     own, usual = values[rows], expected[rows]
     in_tail = (ranks > 0.75 * len(order)) & (own > usual)
@@ -147,18 +147,19 @@ def _nearest_others(xy: Array) -> Array:
     return np.take_along_axis(nearest, np.argsort(is_own, axis=1, kind="stable")[:, :-1], axis=1)
 
 
-def _cross_validated(cells: Cells, values: Array, neighbours: Array, run: Run) -> Array:
+def _cross_validated(cells: Cells, target: Target, neighbours: Array, run: Run) -> Array:
     """By extra trees on the covariates and the medians of the nearest samples."""
-    values = np.clip(values, *np.quantile(values, [0.03, 0.97]))
+    values = np.clip(target.values, *np.quantile(target.values, [0.03, 0.97]))
     medians = [np.median(values[neighbours[:, :k]], axis=1) for k in (3, 8) if neighbours.size]
     matrix = np.column_stack([Features.fit(cells).matrix(cells), *medians]).astype(np.float32)
-    if not matrix.size:
+    fold_of = random_folds(target, _FOLDS, run.seed)
+    if not (matrix.size and fold_of.any()):
         return np.full(len(values), np.median(values))
     order, expected = np.random.default_rng(run.seed).permutation(len(values)), values.copy()
     node_size = max(5, min(len(values), _MOST_TO_FIT) // 150)
     rules = Rules(max(1, matrix.shape[1] * 2 // 3), node_size, extra=True)
-    for fold in range(_FOLDS):
-        held = np.arange(len(values)) % _FOLDS == fold
+    for fold in np.unique(fold_of):
+        held = fold_of[order] == fold
         seen = order[~held][:_MOST_TO_FIT]
         grower = Grower(matrix[seen], Target.ungrouped(values[seen]), rules)
         trees, _ = grower.forest(_TREES_PER_FOLD, run.part(fold / _FOLDS, (fold + 1) / _FOLDS))

@@ -18,7 +18,7 @@ from .site_check import SiteCheck
 from .suspects import find_suspects
 from .uncertainty.applicability import Applicability
 from .uncertainty.assessment import assess_errors
-from .validation.folds import Folds, paired_folds
+from .validation.folds import Folds
 from .validation.metrics import Scores, class_scores, regression_scores
 from .validation.rounds import (
     Data,
@@ -30,6 +30,7 @@ from .validation.rounds import (
     models_of,
     try_parts,
 )
+from .validation.splits import random_folds
 
 _EXTRA_FOLDS = 5
 # Trials see four fifths of the samples, and many are stopped early.
@@ -137,7 +138,7 @@ def _extra_tests(data: Data, folds: Folds, seed: int) -> list[Array]:
     recipe, target = data.plans[0].recipe, data.targets[0]
     if target.classes or not folds.spatial or recipe.trials or recipe.select:
         return []
-    fold = paired_folds(target, data.cells.xy, _EXTRA_FOLDS, seed + 1)
+    fold = random_folds(target, _EXTRA_FOLDS, seed + 1)
     return [test for test in first_folds(fold) if test.mean() < 0.5]
 
 

@@ -93,9 +93,10 @@ def test_neighbours_confirm_a_hot_spot_but_not_a_code():
 
 def test_a_second_core_confirms_a_site_but_a_repeated_row_does_not():
     cells, values = survey()
-    twice = np.append(np.arange(150), 0)
-    for second, named in ((70, 0), (60, 2)):
-        target = Target(changed(values[twice], [0, 150], [60, second]), twice)
+    row = values.argmin()
+    twice = np.append(np.arange(150), row)
+    for second, named in ((25, 0), (20, 2)):
+        target = Target(changed(values[twice], [row, 150], [20, second]), twice)
         assert len(find_suspects(cells.take(twice), target, "confine", RUN)) == named
 
 

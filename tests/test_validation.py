@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from scorpan.models.learners.base import Target
-from scorpan.models.validation.folds import make_folds, paired_folds
+from scorpan.models.validation.folds import make_folds
 from scorpan.models.validation.spatial_folds import are_clustered, distances_across_folds, mismatch
 
 MAP = 1000 * (np.indices((50, 50)).reshape(2, -1).T + 0.5) / 50
@@ -83,12 +83,5 @@ def test_any_samples_get_filled_folds_with_whole_groups(seed, groups, folds, rad
     found = [folds_of(xy, method, group, folds).fold for method in ("mapping", "spatial")]
     for fold in found:
         assert set(fold) == set(range(min(folds, groups)))
-    for fold in [*found, paired_folds(Target(xy[:, 0], group), xy, 5, 0)]:
+    for fold in found:
         assert len(set(zip(group, fold, strict=True))) == groups
-
-
-def test_paired_folds_keep_mutual_neighbours_together():
-    xy = np.repeat(MAP[::97], 2, axis=0) + np.tile([[0, 0], [1, 0]], (26, 1))
-    fold = paired_folds(Target.ungrouped(xy[:, 0]), xy, 5, 0)
-    assert np.array_equal(fold[::2], fold[1::2])
-    assert len(set(fold)) == 5

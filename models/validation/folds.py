@@ -100,15 +100,6 @@ def make_folds(
     return at_random
 
 
-def paired_folds(target: Target, xy: Array, folds: int, seed: int) -> Array:
-    """Random folds in which two sites that are each other's nearest neighbour stay together."""
-    group_of = np.unique(target.groups, return_inverse=True)[1]
-    sites = centres_of(xy, group_of)
-    own, nearest = np.arange(len(sites)), tree_of(sites).query(sites, k=2)[1][:, 1]
-    pair = np.where(nearest[nearest] == own, np.minimum(own, nearest), own)
-    return random_folds(replace(target, groups=pair[group_of]), folds, seed)
-
-
 def own_folds(given: Array, groups: Array, field: str) -> Folds:
     """The user's folds, with each group in the fold of its first sample."""
     _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)

@@ -25,7 +25,7 @@ from .fitted import NetworkLearner, draw_references, learning_curve
 from .graphs import add_row_networks, add_scaling
 from .layers import Network, NetworkLayer
 from .scaling import Head, InputScale
-from .trainer import BATCH, Trainer, TrainingSettings, train_all
+from .trainer import BATCH, Trainer, TrainingSettings, generators, train_all
 
 PAPER_EPOCHS = 5000
 MEMBERS = 8
@@ -83,7 +83,7 @@ class CellNetwork(NetworkLearner):
         bags = _bags(count, random) if regularised else [np.arange(count)]
         trainers = [
             Trainer(network, examples, rows, training, own)
-            for rows, own in zip(bags, random.spawn(len(bags)), strict=True)
+            for rows, own in zip(bags, generators(run.seed, len(bags)), strict=True)
         ]
         for start, end in zip((0.0, *_STAGES), _STAGES, strict=False):
             train_all(trainers, math.ceil(end * training.epochs), run.part(start, end))

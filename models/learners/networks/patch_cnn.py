@@ -26,7 +26,7 @@ from .layers import ACTIVATIONS, Network, NetworkLayer
 from .patches import REACH, add_preparation, fit_scale, patch_rows, prepare, surroundings_of
 from .rotation import Turns
 from .scaling import Head
-from .trainer import OPTIMISERS, EarlyStopping, Trainer, TrainingSettings, train_all
+from .trainer import OPTIMISERS, EarlyStopping, Trainer, TrainingSettings, generators, train_all
 
 PATCH_SIZES = tuple(size for size in PAPER_SIZES if size > 1)
 LARGEST_PATCH = 63
@@ -133,7 +133,7 @@ class PatchCnn(NetworkLearner):
         )
         training = training.penalised(network, len(cells)) if settings["regularised"] else training
         copies = []
-        for number, own in enumerate(random.spawn(count)):
+        for number, own in enumerate(generators(run.seed, count)):
             held = holdout(target, _INNER_SHARE, run.seed + number)
             # Samples that are all one group cannot be split.
             rows = np.flatnonzero(held if held.all() else ~held)

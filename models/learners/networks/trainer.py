@@ -151,5 +151,10 @@ class EarlyStopping:
                 self._best_loss, self._best_epoch = self.losses[-1], trainer.epochs
 
 
+def generators(seed: int, count: int) -> list[np.random.Generator]:
+    """An independent stream for each of several networks."""
+    return [np.random.default_rng(own) for own in np.random.SeedSequence(seed).spawn(count)]
+
+
 def train_all(trainers: Sequence[Trainer | EarlyStopping], until: int, run: Run) -> None:
     run.map(lambda trainer, own: trainer.train(until, own.feedback), trainers)
