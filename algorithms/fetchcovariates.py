@@ -20,7 +20,7 @@ class FetchCovariates(Algorithm):
         "e84-earth-search-sentinel-data.s3.us-west-2.amazonaws.com and "
         "sentinel-cogs.s3.us-west-2.amazonaws.com for imagery. They learn the rough area, and "
         "nothing of the samples.\n\n"
-        "With the default cell size, expect 100 to 600 MB for an area up to 200 km across, nearly "
+        "With the default cell size, expect 50 to 500 MB for an area up to 200 km across, nearly "
         "all of it imagery. The log starts with the estimate for your area. Downloads are cached."
     )
     parameters = (

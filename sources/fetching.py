@@ -49,7 +49,7 @@ def fetch_sources(
         )
     if failures:
         run.feedback.warn(
-            f"Missing from the folder: {', '.join(failures)}; run it again to add them."
+            f"Missing from the folder: {', '.join(failures)}; run it again with the same SOURCES."
         )
     folder.results["failed"] = failures
 

@@ -135,9 +135,12 @@ class _Choice:
                     self._seen[granule.day] = np.append(seen, new)
 
     def _under(self, granule: Granule) -> Array:
+        west, _, east, _ = shapely.bounds(shapely.get_parts(granule.footprint)).T
+        if (east - west > 180).any():  # Not cut at 180°, it runs the other way round the world.
+            return np.empty(0, int)
         outline = shapely.transform(
             shapely.segmentize(granule.footprint, 0.2),
-            lambda xy: np.column_stack(reproject(*xy.T, "EPSG:4326", self._crs)),
+            lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], "EPSG:4326", self._crs)),
         )
         # The buffer closes the cut in a footprint across 180°.
         return self._probes.query(outline.buffer(1), "intersects")

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import shapely
 from support import mirror as world
 from support.fetching import degrees_of, fetch, mirror  # noqa: F401
 from support.files import read_bands
@@ -134,9 +135,11 @@ def test_if_every_source_fails_the_earlier_run_stays(fetch, mirror):
     assert read_run(folder).path("land_cover.tif").exists()
 
 
-def test_a_dead_link_costs_one_scene(fetch, mirror):
+def test_a_dead_link_or_a_footprint_round_the_world_costs_one_scene(fetch, mirror):
     dead, alive = (mirror.add_scene(f"2023-0{month}-01", (9.5, 47.5), 32632) for month in (5, 6))
     mirror.absent = [f"{dead}/B11"]
+    mirror.add_scene("2023-07-01", (9.5, 47.5), 32632)
+    mirror.items[-1]["geometry"] = shapely.geometry.mapping(shapely.box(-179.5, 47, 179.5, 48))
     assert read_run(fetch(FARM, "sentinel_2", 100)).results["scenes"] == [alive]
 
 

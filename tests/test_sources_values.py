@@ -6,9 +6,11 @@ import pandas as pd
 import pyproj
 import pytest
 import rasterio
+import rasterio.shutil
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.transform import from_origin
+from scipy import ndimage
 from support import mirror as world
 from support.fetching import degrees_of, fetch, mirror  # noqa: F401
 from support.files import read_bands, write_raster
@@ -77,6 +79,18 @@ def test_a_file_that_is_not_cloud_optimised(fetch, mirror, layout):
     truth = world.climate(12, *degrees_of(folder / "climate.tif"))
     found = read_bands(folder / "climate.tif")["bio12_precipitation"]
     np.testing.assert_allclose(found, truth, atol=0.002)
+
+
+def test_a_real_tile_is_interpolated_as_scipy_does(fetch, mirror, soil_data):
+    with rasterio.open(soil_data / "dem" / "dem_degrees.tif") as real:
+        heights, place = real.read(1).astype(float), real.transform
+        west, south = round(real.bounds.left), round(real.bounds.bottom)
+        tile = f"Copernicus_DSM_COG_10_N{south:02}_00_W{-west:03}_00_DEM"
+        rasterio.shutil.copy(real, mirror.folder / f"{tile}_{tile}.tif", "COG", blocksize=256)
+    folder = fetch((west + 0.4, south + 0.4, west + 0.5, south + 0.5), "dem", 60)
+    columns, rows = ~place * degrees_of(folder / "dem.tif")
+    expected = ndimage.map_coordinates(heights, [rows - 0.5, columns - 0.5], order=1)
+    np.testing.assert_allclose(read_bands(folder / "dem.tif")["elevation"], expected, atol=0.05)
 
 
 def test_a_withheld_tile_comes_from_the_coarser_set_and_a_missing_one_is_sea(fetch, mirror):
