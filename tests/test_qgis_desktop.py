@@ -4,6 +4,7 @@ SCORPAN_SCREENSHOTS names a folder in which to keep the screenshots; `guide.png`
 those in docs/images/. The run's `noted.json` has the window's longest pauses.
 """
 
+import os
 import re
 import shutil
 from itertools import pairwise
@@ -12,9 +13,11 @@ from pathlib import Path
 import pytest
 from support.desktop import TESTS, new_profile, run_desktop
 from support.farm_layers import write_farm
+from support.mirror import serve
 
 from scorpan.core.palettes import RAMPS
 from scorpan.core.text import number
+from scorpan.sources.services import SERVICES
 
 
 def ends(ramp):
@@ -28,7 +31,11 @@ def noted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("desktop")
     new_profile(folder, TESTS.parent)
     write_farm(folder)
-    noted = run_desktop("first_map", folder)
+    with serve(folder / "mirror") as mirror:
+        mirror.faults["worldcover"] = [403] * 99
+        direct = {key: one for key, one in os.environ.items() if not key.lower().endswith("_proxy")}
+        noted = run_desktop("first_map", folder, direct | {"SCORPAN_MIRROR": mirror.prefix})
+    noted["open"] = noted.get("open", {}) | {"asked": [path for path, _ in mirror.requests]}
     assert not noted["errors"], "\n".join(noted["errors"])
     return noted
 
@@ -236,3 +243,22 @@ def test_profiles_are_mapped_stepped_through_inspected_and_printed(noted):
     assert rows[1][2] == profiles["on_the_map"]
     assert all(lower < value < upper for _, _, value, lower, upper in rows)
     assert profiles["printed"] == ["clay, 15–30 cm", "soc, 15–30 cm"]
+
+
+def test_the_hosts_and_the_size_of_a_download_are_named_first(noted):
+    download = noted["open"]
+    assert download["too_early"] == [False, True]
+    for host in (host for service in SERVICES.values() for host in service.hosts):
+        assert host in download["announced"]
+    assert " MB from " in download["announced"]
+    assert "earth-search" not in download["narrowed"]
+    assert not download["cached_before"]
+    assert all("copernicus-dem" in path or "worldcover" in path for path in download["asked"])
+    assert download["height"] <= 768 - 80
+
+
+def test_open_covariates_are_ticked_and_credited_and_a_failed_source_is_named(noted):
+    download = noted["open"]
+    assert download["ticked"] == [False, ["dem", "terrain"]]
+    assert all("Copernicus" in credits[0] for credits in download["credits"])
+    assert download["summary"].startswith("ESA WorldCover (`land_cover`) failed")

@@ -17,6 +17,7 @@ from qgis.PyQt.QtWidgets import (
 from ..algorithms.base.resources import tr
 from ..core.options import listed
 from .covariate_list import CovariateList
+from .open_covariates import OpenCovariates
 from .sample_pages import PointsPage, ProfilesPage
 from .widgets import Note, button, layer_box, options_of, rows_of, set_layer
 
@@ -27,6 +28,7 @@ class Form(QWidget):
         create = QgsApplication.processingRegistry().createAlgorithmById
         self.points = PointsPage(create("scorpan:mapsoil"))
         self.profiles = ProfilesPage(create("scorpan:mapprofiles"))
+        self.download = OpenCovariates(create("scorpan:fetchcovariates"))
         self.sample_data = button(
             tr("Load Sample Data"),
             tr("155 soil samples and nine layers from the Meuse flood plain"),
@@ -94,6 +96,15 @@ class Form(QWidget):
         self.explain.setChecked(values["EXPLAIN"])
         self.folder.setFilePath(values["OUTPUT"])
 
+    def download_values(self) -> dict[str, Any]:
+        return self.download.values(self.page.points(), self.area.currentLayer())
+
+    def lacks(self) -> str:
+        """What keeps it from running."""
+        is_unannounced = self.download.wanted.isChecked() and not self.download.is_announced
+        unknown = tr("The download is not known yet; see under Get open covariates, or untick it.")
+        return self.page.lacks() or unknown * is_unannounced
+
     def list_layers(self) -> None:
         profiles = self.profiles.horizons.currentLayer(), self.profiles.sites.currentLayer()
         self.covariates.follow([self.points.points()] if self.page is self.points else profiles)
@@ -127,6 +138,7 @@ class Form(QWidget):
         layout = QVBoxLayout(box)
         layout.addWidget(self.covariates, 1)
         layout.addLayout(foot)
+        layout.addWidget(self.download)
         return box
 
     def _map_box(self) -> QGroupBox:

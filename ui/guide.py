@@ -115,6 +115,7 @@ class Guide(QDialog):
         """Show the open project's state, and nothing of the last one's."""
         stored, _ = QgsProject.instance().readEntry("scorpan", "guide", "{}")
         self.form.set_values(self._blank | json.loads(stored))
+        self.form.download.wanted.setChecked(False)
         self.results.offer(None)
         if not self.panel.runner.is_running:
             self.panel.message.say("")
@@ -136,15 +137,20 @@ class Guide(QDialog):
 
     def _open_in_toolbox(self) -> None:
         step = map_step(self.form)
-        if self.form.covariates.sensors() or self.form.covariates.bands():
-            text = tr("The Toolbox takes whole rasters: no single bands, and no points' fields.")
+        covariates = self.form.covariates
+        if covariates.sensors() or covariates.bands() or self.form.download.wanted.isChecked():
+            text = tr("The Toolbox takes whole rasters: no single bands, points or download.")
             self.panel.message.warn(text)
         open_tool(step.tool, step.values)
 
     def _run(self) -> None:
-        if lack := self.form.page.lacks():
+        if lack := self.form.lacks():
             self.panel.message.warn(lack)
-            return
+        else:
+            self._warnings: list[str] = []
+            self._start_step()
+
+    def _start_step(self) -> None:
         self.form.list_layers()
         self._remember()
         self.results.offer(None)
@@ -157,10 +163,10 @@ class Guide(QDialog):
             text = tr("The project was closed meanwhile. The results are in '{}'.")
             self.panel.message.say(text.format(output))
         elif self._step.then:
-            self._step.then(results)
-            self._run()
+            self._warnings += self._step.then(results)
+            self._start_step()
         elif Path(output, RUN_FILE).is_file():
-            self._offer(read_run(output))
+            self._offer(read_run(output), *self._warnings)
             self.results.open_report()
 
     def _offer(self, run: RunRecord, *notes: str) -> None:

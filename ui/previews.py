@@ -1,5 +1,6 @@
 """What the guided dialog says about its inputs before a run, kept up to date in the background."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsMapLayer, QgsProcessingContext, QgsProject, QgsVectorLayer
@@ -18,9 +19,11 @@ from .widgets import Pause
 
 if TYPE_CHECKING:
     from ..mapping.preview import StackPreview, TargetPreview
+    from ..sources.plan import DownloadPlan
 
 # About what a map from points alone gets.
 _USUAL_CELLS = 100_000
+_BANDS_PER_SOURCE = 12
 
 
 class Previews(QObject):
@@ -31,10 +34,12 @@ class Previews(QObject):
     def __init__(self, form: Form) -> None:
         super().__init__(form)
         self._form, project = form, QgsProject.instance()
-        self._target, self._covariates = Lookup(self), Lookup(self)
+        self._target, self._covariates, self._download = Lookup(self), Lookup(self), Lookup(self)
         self._stack: StackPreview | None = None
+        self._plan: DownloadPlan | None = None
         pages = form.points.changed, form.profiles.changed, form.pages.currentChanged
-        inputs = *pages, form.covariates.changed, form.area.layerChanged
+        areas = *pages, form.area.layerChanged, form.download.changed
+        inputs = *areas, form.covariates.changed
         self._pause = Pause(self, self.refresh, *inputs)
         self._listing = Pause(self, form.list_layers, project.layersAdded, project.layersRemoved)
         self._watch(list(project.mapLayers().values()))
@@ -45,6 +50,11 @@ class Previews(QObject):
             signal.connect(self._forecast)
         # An answer about the layers that were ticked before would land on the wrong rows.
         form.covariates.changed.connect(self._covariates.forget)
+        for signal in areas:
+            signal.connect(self._download.forget)
+            signal.connect(form.download.withdraw)
+        self._download.answered.connect(self._show_download)
+        self._download.refused.connect(form.download.note.warn)
         self._target.answered.connect(self._show_target)
         self._target.refused.connect(form.points.note.warn)
         self._covariates.answered.connect(self._show_covariates)
@@ -52,8 +62,8 @@ class Previews(QObject):
         self._covariates.refused.connect(form.covariates.forget)
 
     def stop(self) -> None:
-        self._target.stop()
-        self._covariates.stop()
+        for lookup in (self._target, self._covariates, self._download):
+            lookup.stop()
 
     def refresh(self) -> None:
         self._form.list_layers()
@@ -62,6 +72,7 @@ class Previews(QObject):
             self._stack = None
             self._preview_target()
             self._preview_covariates()
+            self._preview_download()
             self._forecast()
 
     def _watch(self, layers: list[QgsMapLayer]) -> None:
@@ -78,9 +89,11 @@ class Previews(QObject):
             self._pause.restart()
             self.edited.emit()
 
-    def _ask(self, lookup: Lookup, name: str, values: dict[str, Any]) -> None:
-        """Call that function of `mapping/preview.py` with these values of `mapsoil`."""
-        tool, context = self._form.points.tool, QgsProcessingContext()
+    def _ask(
+        self, lookup: Lookup, question: Callable[..., Any], values: dict[str, Any], tool: Any = None
+    ) -> None:
+        """Call `question` in the background with these values of a tool, by default `mapsoil`."""
+        tool, context = tool or self._form.points.tool, QgsProcessingContext()
         context.setProject(QgsProject.instance())
         request = Request(tool, values, context)
         try:
@@ -91,10 +104,8 @@ class Previews(QObject):
         arguments = {key: value for key, value in inputs.items() if key.upper() in values}
 
         def work(feedback: Feedback) -> Any:
-            from ..mapping import preview
-
             request.make_copies(feedback)
-            return getattr(preview, name)(**arguments, feedback=feedback)
+            return question(**arguments, feedback=feedback)
 
         lookup.ask(work)
 
@@ -109,7 +120,7 @@ class Previews(QObject):
         elif page is self._form.page:
             page.note.say(tr("Reading…"))
             values = {key: page.values()[key] for key in ("SAMPLES", "TARGET", "TASK")}
-            self._ask(self._target, "preview_target", values)
+            self._ask(self._target, _read_target, values)
 
     def _show_target(self, preview: "TargetPreview") -> None:
         self._form.points.histogram.display(preview)
@@ -129,7 +140,7 @@ class Previews(QObject):
             form.covariates_note.say(tr("Reading…"))
             values = {key: form.values()[key] for key in ("COVARIATES", "COVARIATES_BANDS", "MASK")}
             values["SAMPLES"] = points if form.page is form.points else None
-            self._ask(self._covariates, "preview_covariates", values)
+            self._ask(self._covariates, _read_covariates, values)
         else:
             form.covariates.forget()
             self._count_covariates()
@@ -140,6 +151,24 @@ class Previews(QObject):
         self._count_covariates()
         self._forecast()
 
+    def _preview_download(self) -> None:
+        download = self._form.download
+        self._download.forget()
+        download.withdraw()
+        self._plan = None
+        if not download.wanted.isChecked():
+            return
+        if values := self._form.download_values():
+            download.note.say(tr("Reading…"))
+            self._ask(self._download, _plan_download, values, download.tool)
+        else:
+            download.note.warn(tr("Choose a source, and the samples or the area to map."))
+
+    def _show_download(self, plan: "DownloadPlan") -> None:
+        self._plan = plan
+        self._form.download.announce(plan.lines())
+        self._forecast()
+
     def _count(self) -> int:
         fields = sum(map(len, self._form.covariates.sensors().values()))
         return fields + (len(self._stack.covariates) if self._stack else 0)
@@ -147,7 +176,7 @@ class Previews(QObject):
     def _count_covariates(self) -> None:
         self._form.covariates_note.say(
             tr("Covariates: {}").format(self._count())
-            if self._count()
+            if self._count() or self._form.download.wanted.isChecked()
             else tr("None is needed: without any, the samples are kriged.")
         )
 
@@ -161,11 +190,32 @@ class Previews(QObject):
             targets = len(values["FIELDS"]) * max(len(listed(values["DEPTHS"])) - 1, 1)
             key = points.fields().indexOf(values["PROFILE_FIELD"])
             samples = len(points.uniqueValues(key)) or samples
-        work = Workload(
-            list(RECIPES)[values["RECIPE"]],
-            samples,
-            self._count(),
-            self._stack.cells if self._stack else _USUAL_CELLS,
-            explain=values["EXPLAIN"] and form.page is form.points,
-        )
-        form.forecast.say(in_words(targets * work.seconds()))
+        count, cells = self._count(), self._stack.cells if self._stack else _USUAL_CELLS
+        if self._plan:
+            count += _BANDS_PER_SOURCE * len(self._plan.sizes)
+            cells = cells if self._stack else self._plan.grid.width * self._plan.grid.height
+        explain = values["EXPLAIN"] and form.page is form.points
+        work = Workload(list(RECIPES)[values["RECIPE"]], samples, count, cells, explain)
+        words = in_words(targets * work.seconds())
+        form.forecast.say(tr("{} after the download").format(words) if self._plan else words)
+
+
+# These import the libraries, and so are called only in the background.
+
+
+def _read_target(**arguments: Any) -> "TargetPreview":
+    from ..mapping.preview import preview_target
+
+    return preview_target(**arguments)
+
+
+def _read_covariates(**arguments: Any) -> "StackPreview":
+    from ..mapping.preview import preview_covariates
+
+    return preview_covariates(**arguments)
+
+
+def _plan_download(area: Any, sources: list[str], feedback: Feedback) -> "DownloadPlan":
+    from ..sources.plan import plan_download
+
+    return plan_download(area, sources)

@@ -25,6 +25,7 @@ def scenario(driver):
     yield from delineate(driver)
     yield from tick_one_band(driver)
     yield from map_profiles(driver)
+    yield from get_open_covariates(driver)
 
 
 def make_the_map():
@@ -139,4 +140,39 @@ def map_profiles(driver):
     (layout,) = QgsProject.instance().layoutManager().layouts()
     labels = [item for item in layout.items() if isinstance(item, QgsLayoutItemLabel)]
     noted["printed"] = sorted(label.text() for label in labels if label.id() == "title")
+    guide.reject()
+
+
+def get_open_covariates(driver):
+    """From the test's own mirror, which lacks the land cover."""
+    from scorpan.sources import cache
+
+    # Not SCORPAN_CACHE, which would have every kernel compiled anew.
+    cache.cache_folder = lambda: driver.folder / "cache"
+    menu().map_action.trigger()
+    guide, noted = menu().guide, driver.noted.setdefault("open", {})
+    form = guide.form
+    form.pages.setCurrentWidget(form.points)
+    click(form.tick_none)
+    form.explain.setChecked(False)
+    form.download.wanted.click()
+    click(guide.panel.run)
+    noted["too_early"] = [guide.panel.runner.is_running, guide.panel.message.is_warning]
+    yield idle(form.download.note)
+    noted["announced"], noted["height"] = form.download.note.text(), guide.height()
+    driver.photograph("guide-download", guide)
+    form.download.sources.deselectAllOptions()
+    form.download.sources.setCheckedItems([form.download.sources.itemText(at) for at in (0, 1)])
+    yield idle(form.download.note)
+    noted["narrowed"] = form.download.note.text()
+    noted["cached_before"] = (driver.folder / "cache").exists()
+    yield from make_the_map()
+    yield drawn()
+    ticked = [QgsProject.instance().mapLayer(key) for key in form.covariates.ticked()]
+    noted["ticked"] = [form.download.wanted.isChecked(), sorted(one.name() for one in ticked)]
+    noted["credits"] = [
+        one.metadata().rights() for one in (ticked[0], iface.mapCanvas().layers()[2])
+    ]
+    noted["summary"] = guide.panel.message.text()
+    driver.photograph("guide-downloaded", guide)
     guide.reject()

@@ -106,7 +106,7 @@ def make_a_map(driver, browser):
     driver.stage = "load"
     yield lambda: not panel.runner.is_running
     yield idle(form.covariates_note)
-    noted["summary"], noted["opened"] = panel.message.text(), browser.opened
+    noted["summary"], noted["opened"] = panel.message.text(), list(browser.opened)
     noted["offered_after_run"] = len(form.covariates.rasters())
     group = QgsProject.instance().layerTreeRoot().children()[0]
     noted["group"] = group.name()

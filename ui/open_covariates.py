@@ -1,0 +1,81 @@
+"""The guided dialog's offer to download covariates. It says first from where and how much."""
+
+from typing import Any
+
+from qgis.core import (
+    QgsCoordinateTransform,
+    QgsCsException,
+    QgsFeature,
+    QgsGeometry,
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProject,
+    QgsVectorLayer,
+)
+from qgis.gui import QgsCheckableComboBox
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QCheckBox, QGridLayout, QSizePolicy, QWidget
+
+from ..algorithms.base.resources import tr
+from .widgets import Note
+
+
+class OpenCovariates(QWidget):
+    """It is never remembered as ticked. `is_announced` once the note describes the download."""
+
+    changed = pyqtSignal()
+
+    def __init__(self, tool: QgsProcessingAlgorithm) -> None:
+        super().__init__()
+        self.tool, self.is_announced = tool, False
+        self.wanted = QCheckBox(tool.displayName(), toolTip=f"<p>{tool.shortDescription()}</p>")
+        self._options = tool.parameterDefinition("SOURCES").options()
+        self.sources, self.note = QgsCheckableComboBox(), Note()
+        self.sources.addItems(self._options)
+        self.sources.setCheckedItems(self._options)
+        self.sources.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        layout = QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.wanted, 0, 0)
+        layout.addWidget(self.sources, 0, 1)
+        layout.addWidget(self.note, 1, 0, 1, 2)
+        layout.setColumnStretch(1, 1)
+        self.wanted.toggled.connect(self.changed)
+        self.sources.checkedItemsChanged.connect(self.changed)
+        self.changed.connect(self.withdraw)
+        self.withdraw()
+
+    def withdraw(self) -> None:
+        """The note no longer describes what would be downloaded."""
+        self.is_announced = False
+        self.note.say("")
+        for widget in (self.sources, self.note):
+            widget.setVisible(self.wanted.isChecked())
+
+    def announce(self, lines: list[str]) -> None:
+        self.note.say("\n".join([tr("Make the Map will download:"), *lines[1:], lines[0]]))
+        self.is_announced = True
+
+    def values(self, points: QgsMapLayer | None, mask: QgsMapLayer | None) -> dict[str, Any]:
+        """For the tool, if there is an area and a source. To the tool, no source means all."""
+        self._area = mask if points is None else points if mask is None else _both(points, mask)
+        chosen = [self._options.index(text) for text in self.sources.checkedItems()]
+        return {"AREA": self._area, "SOURCES": chosen} if chosen and self._area is not None else {}
+
+
+def _both(points: QgsMapLayer, mask: QgsMapLayer) -> QgsMapLayer:
+    """The mask, or a box round both, since samples outside the mask need covariates too."""
+    try:
+        transform = QgsCoordinateTransform(points.crs(), mask.crs(), QgsProject.instance())
+        box = transform.transformBoundingBox(points.extent())
+    except QgsCsException:
+        return points
+    if mask.extent().contains(box):
+        return mask
+    box.scale(1.05)
+    box.combineExtentWith(mask.extent())
+    layer, feature = QgsVectorLayer("Polygon", mask.name(), "memory"), QgsFeature()
+    layer.setCrs(mask.crs())
+    feature.setGeometry(QgsGeometry.fromRect(box))
+    layer.dataProvider().addFeature(feature)
+    return layer
