@@ -1,5 +1,6 @@
 """The guided dialog and the map tool, in one run of desktop QGIS under Xvfb.
 
+SCORPAN_THEME="Night Mapping" runs it in the dark theme.
 SCORPAN_SCREENSHOTS names a folder in which to keep the screenshots; `guide.png` and `map.png` are
 those in docs/images/. The run's `noted.json` has the window's longest pauses.
 """
@@ -254,6 +255,7 @@ def test_the_hosts_and_the_size_of_a_download_are_named_first(noted):
     assert "earth-search" not in download["narrowed"]
     assert not download["cached_before"]
     assert all("copernicus-dem" in path or "worldcover" in path for path in download["asked"])
+    assert download["in_sight"] > 0.75, "the rest scrolls"
     assert download["height"] <= 768 - 80
 
 

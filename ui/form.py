@@ -139,11 +139,15 @@ class Form(QWidget):
         layout.addWidget(self.covariates, 1)
         layout.addLayout(foot)
         layout.addWidget(self.download)
+        self.download.wanted.toggled.connect(
+            lambda wanted: layout.setStretchFactor(self.download, 2 * wanted)
+        )
         return box
 
     def _map_box(self) -> QGroupBox:
         tool = self.points.tool
         self.recipe, self.forecast = options_of(tool.parameterDefinition("RECIPE")), Note()
+        self.forecast.setWordWrap(False)
         shapes = Qgis.LayerFilter.PolygonLayer | Qgis.LayerFilter.RasterLayer
         self.area = layer_box(shapes, tr("All that the data cover"))
         self.explain = QCheckBox(checked=True)

@@ -171,4 +171,4 @@ class Guide(QDialog):
 
     def _offer(self, run: RunRecord, *notes: str) -> None:
         self.results.offer(run)
-        self.panel.message.say(" ".join([*notes, run.results.get("summary", "")]))
+        self.panel.message.say("\n".join([*notes, run.results.get("summary", "")]))

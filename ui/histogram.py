@@ -17,7 +17,7 @@ class Histogram(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.preview: TargetPreview | None = None
-        self.setMinimumHeight(7 * self.fontMetrics().height())
+        self.setMinimumHeight(4 * self.fontMetrics().height())
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     def display(self, preview: "TargetPreview | None") -> None:

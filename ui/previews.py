@@ -167,6 +167,7 @@ class Previews(QObject):
     def _show_download(self, plan: "DownloadPlan") -> None:
         self._plan = plan
         self._form.download.announce(plan.lines())
+        self.edited.emit()
         self._forecast()
 
     def _count(self) -> int:
@@ -197,7 +198,7 @@ class Previews(QObject):
         explain = values["EXPLAIN"] and form.page is form.points
         work = Workload(list(RECIPES)[values["RECIPE"]], samples, count, cells, explain)
         words = in_words(targets * work.seconds())
-        form.forecast.say(tr("{} after the download").format(words) if self._plan else words)
+        form.forecast.say(tr("{} + download").format(words) if self._plan else words)
 
 
 # These import the libraries, and so are called only in the background.

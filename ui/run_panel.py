@@ -6,17 +6,15 @@ from typing import Any
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import (
     QDialogButtonBox,
-    QFrame,
     QHBoxLayout,
     QProgressBar,
-    QScrollArea,
     QVBoxLayout,
     QWidget,
 )
 
 from ..algorithms.base.resources import tr
 from .background import AlgorithmRunner
-from .widgets import Note
+from .widgets import Note, scrolling
 
 
 class RunPanel(QWidget):
@@ -35,9 +33,7 @@ class RunPanel(QWidget):
         for button in self.buttons.buttons():
             button.setAutoDefault(False)
 
-        # It scrolls, so that the summary of many targets cannot push the buttons off the screen.
-        messages = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
-        messages.setWidget(self.message)
+        messages = scrolling(self.message)
         messages.setFixedHeight(4 * self.fontMetrics().lineSpacing())
         self._foot = QHBoxLayout()
         self._foot.addWidget(self.progress, 100)

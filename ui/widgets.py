@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from qgis.core import QgsProcessingAlgorithm, QgsProcessingParameterDefinition, QgsProject
+from qgis.core import Qgis, QgsProcessingAlgorithm, QgsProcessingParameterDefinition, QgsProject
 from qgis.gui import QgsMapLayerComboBox
 from qgis.PyQt.QtCore import QObject, Qt, QTimer, pyqtSlot
 from qgis.PyQt.QtWidgets import (
     QApplication,
     QComboBox,
     QFormLayout,
+    QFrame,
     QLabel,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QWidget,
 )
@@ -27,8 +29,11 @@ class Note(QLabel):
         self.setAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
         self.setWordWrap(True)
         # A long path must not widen the dialog.
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
-        self.setMinimumHeight(lines * self.fontMetrics().lineSpacing())
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+        if lines > 1:  # Keeps its place while it says less.
+            self.setMinimumHeight(lines * self.fontMetrics().lineSpacing())
 
     @property
     def is_warning(self) -> bool:
@@ -42,6 +47,13 @@ class Note(QLabel):
         is_dark = QApplication.palette().window().color().lightness() < 128
         self.setStyleSheet(f"color: {'#ff9580' if is_dark else '#c0331c'}")
         self.setText(text)
+
+
+def scrolling(note: Note) -> QScrollArea:
+    """For text of any length, which must not push the buttons off the screen."""
+    area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+    area.setWidget(note)
+    return area
 
 
 def options_of(definition: QgsProcessingParameterDefinition) -> QComboBox:
@@ -64,7 +76,7 @@ def rows_of(algorithm: QgsProcessingAlgorithm, **widgets: QWidget) -> QFormLayou
 def layer_box(kinds: Any, empty: str = "") -> QgsMapLayerComboBox:
     """With `empty`, the words for choosing no layer, which is how it starts."""
     box = QgsMapLayerComboBox()
-    box.setFilters(kinds)
+    box.setFilters(Qgis.LayerFilters(kinds))
     if empty:
         box.setAllowEmptyLayer(True, empty)
         box.setCurrentIndex(0)

@@ -159,7 +159,12 @@ def get_open_covariates(driver):
     click(guide.panel.run)
     noted["too_early"] = [guide.panel.runner.is_running, guide.panel.message.is_warning]
     yield idle(form.download.note)
-    noted["announced"], noted["height"] = form.download.note.text(), guide.height()
+    noted["announced"] = form.download.note.text()
+    yield drawn()
+    noted["height"] = guide.height()
+    noted["in_sight"] = (
+        form.download.note.visibleRegion().boundingRect().height() / form.download.note.height()
+    )
     driver.photograph("guide-download", guide)
     form.download.sources.deselectAllOptions()
     form.download.sources.setCheckedItems([form.download.sources.itemText(at) for at in (0, 1)])
