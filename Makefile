@@ -3,11 +3,12 @@ RUN := scripts/with-qgis
 OLDEST := NUMBA_CPU_NAME=generic scripts/with-oldest
 
 # Those most likely to differ. For any other: make test-windows WINDOWS_TESTS="gp zones"
-WINDOWS_TESTS := platforms outputs runs dependencies tables_files tiles stack terrain_runs
+WINDOWS_TESTS := platforms outputs runs dependencies tables_files tiles stack terrain_runs \
+	sources_network
 OLDEST_TESTS := platforms qgis_desktop qgis_replacing outputs tables_frames stack sem distance \
 	forest_shap gp networks_shap terrain_values
 
-.PHONY: demo test test-windows test-oldest lint bench zip qgis
+.PHONY: demo test test-windows test-oldest check-sources lint bench zip qgis
 
 demo:
 	@$(RUN) scripts/demo
@@ -22,6 +23,10 @@ test-windows: demo
 test-oldest: demo
 	$(OLDEST) pytest tests/test_qgis_install.py
 	SCORPAN_REFERENCE=build/demo $(OLDEST) pytest -p support.installed $(OLDEST_TESTS:%=tests/test_%.py)
+
+# Contacts the open covariate services, so it is no part of the tests.
+check-sources:
+	$(RUN) python scripts/check_sources.py
 
 lint:
 	$(RUN) ruff check .

@@ -5,8 +5,10 @@ The first run is `qgis_process` with nothing compiled yet, on the small input.
 """
 
 import json
+import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,7 @@ from scorpan.covariates.spectral.names import SENSORS
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.desktop import new_profile, run_desktop
 from support.lidar import write_cloud
+from support.mirror import serve
 
 HEADER = ["tool", "input", "Python", "desktop", "qgis_process", "first run"]
 
@@ -84,6 +87,8 @@ def cases(folder, side, sites, thousands):
         "mapprofiles": horizons
         | {"INPUT": write_horizons(region, sites, "pits.csv"), "FIELDS": "soc", "CRS": CRS}
         | {"DEPTHS": "0,30,60", "COVARIATES": layers, "OUTPUT": out / "profiles"},
+        "fetchcovariates": {"AREA": zones, "SOURCES": [0, 1], "CELL_SIZE": 30}
+        | {"OUTPUT": out / "fetched"},
         "textureclass": shares | raster,
         "stockchange": horizons
         | carbon
@@ -129,6 +134,14 @@ def write_points(folder, count):
 
 
 def rows(folder):
+    """`fetchcovariates` asks the tests' mirror, whose made-up files get a cache of their own."""
+    with serve(folder / "server") as mirror:
+        own = {"SCORPAN_MIRROR": mirror.prefix, "SCORPAN_CACHE": str(folder / "cache")}
+        with mock.patch.dict(os.environ, own):
+            yield from timed(folder)
+
+
+def timed(folder):
     by_size = {size: cases(folder / size, *dimensions) for size, dimensions in SIZES.items()}
     for size, tools in by_size.items():
         in_python = {

@@ -41,8 +41,13 @@ def test_the_maps_equal_those_of_the_development_environment(arguments, name):
     found, expected = read_bands(arguments["output"] / name), read_bands(Path(REFERENCE, name))
     assert list(found) == list(expected)
     for band, values in expected.items():
-        # A thousandth of a per cent of organic matter, whose samples have one decimal.
-        np.testing.assert_allclose(found[band], values, rtol=0, atol=1e-3, err_msg=band)
+        assert np.array_equal(np.isnan(found[band]), np.isnan(values))
+        difference = np.abs(found[band] - values)  # In per cent of organic matter.
+        if os.environ.get("NUMBA_CPU_NAME") == "generic":
+            # Other rounding moves a few of the trees' cuts. The map's own error is about 2.
+            assert np.nanmean(difference) < 0.1, band
+        else:
+            assert np.nanmax(difference) < 0.001, band
 
 
 @pytest.mark.skipif(os.name != "nt", reason="only Windows locks a file that is open")
