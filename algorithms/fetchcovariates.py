@@ -14,14 +14,14 @@ class FetchCovariates(Algorithm):
     keywords = "download, DEM, Copernicus, WorldCover, CHELSA, climate, Sentinel-2, bare soil, STAC"
     summary = (
         "Downloads terrain, land cover, climate and imagery for any place, on one grid.\n\n"
-        "It contacts copernicus-dem-30m.s3.amazonaws.com and copernicus-dem-90m.s3.amazonaws.com "
-        "for the DEM, esa-worldcover.s3.eu-central-1.amazonaws.com for land cover, "
-        "os.unil.cloud.switch.ch for climate, and earth-search.aws.element84.com, "
-        "e84-earth-search-sentinel-data.s3.us-west-2.amazonaws.com and "
-        "sentinel-cogs.s3.us-west-2.amazonaws.com for imagery. They learn the rough area, and "
-        "nothing of the samples.\n\n"
         "With the default cell size, expect 50 to 500 MB for an area up to 200 km across, nearly "
         "all of it imagery. The log starts with the estimate for your area. Downloads are cached."
+        "\n\nThese hosts learn the rough area, and nothing of the samples:\n\n"
+        "DEM: copernicus-dem-30m.s3.amazonaws.com, copernicus-dem-90m.s3.amazonaws.com\n\n"
+        "Land cover: esa-worldcover.s3.eu-central-1.amazonaws.com\n\n"
+        "Climate: os.unil.cloud.switch.ch\n\n"
+        "Imagery: earth-search.aws.element84.com, sentinel-cogs.s3.us-west-2.amazonaws.com, "
+        "e84-earth-search-sentinel-data.s3.us-west-2.amazonaws.com"
     )
     parameters = (
         AnyLayer("AREA", "Area", "Samples, polygons or a raster.", required=True),
@@ -49,7 +49,9 @@ class FetchCovariates(Algorithm):
             "A year, or a date such as 2024-03-01. By default the last three whole years are used.",
         ),
         Text("END", "Imagery until", "A year, or a date such as 2024-10-31."),
-        TextOrList("MONTHS", "Months of imagery", "Such as 3-5, 10. By default all."),
+        TextOrList(
+            "MONTHS", "Months of imagery", "Such as 3-5, 10. By default all.", advanced=True
+        ),
         Crs(
             "CRS",
             "CRS",

@@ -22,6 +22,7 @@ from ..rasters.source import RasterSource
 from .cache import CachedFile, Span
 from .connection import Connection
 from .places import degree_boxes, widened
+from .plan import size_in_words
 from .tiff import download_directories
 
 # The outline of a wider file, in degrees, says little about where it lies on a plane.
@@ -74,8 +75,8 @@ def download_crops(crops: Sequence[Crop], connection: Connection, feedback: Feed
         feedback.check()
         requests += [(file, span) for span in file.missing(own)]
     if requests:
-        megabytes = sum(end - start for _, (start, end) in requests) / 1e6
-        feedback.info(f"Downloading {megabytes:,.1f} MB.")
+        size = sum(end - start for _, (start, end) in requests)
+        feedback.info(f"Downloading {size_in_words(size)}.")
     connection.map(lambda request: request[0].download(request[1]), requests, feedback)
 
 

@@ -85,17 +85,12 @@ class _AlignedGranule:
 
     def __init__(self, granule: Granule, crops: Sequence[Crop], grid: Grid) -> None:
         self.granule, self.cells = granule, crops[0].cells
-        kind, shares = (
-            "scl" if granule.is_from_baseline_4 else "old_scl",
-            [Band("clear"), Band("water")],
-        )
-        self._classes = AlignedCrop(
-            crops[-1],
-            grid,
-            shares,
-            lambda codes: (is_clear(kind, codes), codes == WATER_CLASS),
-            None,
-        )
+        kind = "scl" if granule.is_from_baseline_4 else "old_scl"
+
+        def shares(codes: Array) -> tuple[Array, Array]:
+            return is_clear(kind, codes), codes == WATER_CLASS
+
+        self._classes = AlignedCrop(crops[-1], grid, [Band("clear"), Band("water")], shares, None)
         self._bands = [
             AlignedCrop(crop, grid, [band], lambda numbers: [numbers], SENTINEL_2.nodata)
             for crop, band in zip(crops, _MEDIANS, strict=False)

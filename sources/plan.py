@@ -50,7 +50,7 @@ class DownloadPlan:
         return [
             f"The covariates get {describe_grid(self.grid)}.",
             *(
-                f"{SERVICES[name].title}: about {_in_words(size)} from "
+                f"{SERVICES[name].title}: about {size_in_words(size)} from "
                 f"{', '.join(self.hosts[name])}."
                 for name, size in self.sizes.items()
             ),
@@ -153,8 +153,8 @@ def _refuse_too_much(sides: Array, cell_size: float, names: Sequence[str]) -> No
     if download(math.inf) > _MOST_BYTES:
         largest = max(names, key=_sizes(sides, math.inf, names).__getitem__)
         raise ScorpanError(
-            f"At any CELL_SIZE, AREA needs over {_in_words(_MOST_BYTES)} of downloads; fetch it "
-            f"in parts, or leave `{largest}` out of SOURCES."
+            f"At any CELL_SIZE, AREA needs over {size_in_words(_MOST_BYTES)} of downloads; fetch "
+            f"it in parts, or leave `{largest}` out of SOURCES."
         )
     enough = cell_size
     while cells(enough) > MOST_CELLS or download(enough) > _MOST_BYTES:
@@ -162,11 +162,12 @@ def _refuse_too_much(sides: Array, cell_size: float, names: Sequence[str]) -> No
     if enough != cell_size:
         raise ScorpanError(
             f"Cells of {cell_size:g} m make {cells(cell_size):,.0f} cells and about "
-            f"{_in_words(download(cell_size))} of downloads, and the limits are {MOST_CELLS:,} "
-            f"and {_in_words(_MOST_BYTES)}; set CELL_SIZE to {enough:g} or more."
+            f"{size_in_words(download(cell_size))} of downloads, and the limits are "
+            f"{MOST_CELLS:,} and {size_in_words(_MOST_BYTES)}; set CELL_SIZE to {enough:g} or more."
         )
 
 
-def _in_words(size: float) -> str:
+def size_in_words(size: float) -> str:
+    """To two digits, and at least 1 MB."""
     value, unit = (size / 1e9, "GB") if size >= 1e9 else (max(1, size / 1e6), "MB")
     return f"{float(f'{value:.2g}'):,g} {unit}"

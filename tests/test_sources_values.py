@@ -81,6 +81,17 @@ def test_a_file_that_is_not_cloud_optimised(fetch, mirror, layout):
     np.testing.assert_allclose(found, truth, atol=0.002)
 
 
+@pytest.mark.parametrize("box", [(-3, 66, 9, 67), (0, -89.7, 120, -89.8)])
+def test_an_area_wider_than_a_zone_and_one_around_a_pole(fetch, mirror, box):
+    mirror.coarse, mirror.elevation = 100, lambda longitude, latitude: 100 * latitude
+    folder = fetch(box, "dem", 3000)
+    latitude = degrees_of(folder / "dem.tif")[1]
+    # The tiles end half a cell before the South Pole.
+    covered = latitude > -89.96
+    found = read_bands(folder / "dem.tif")["elevation"]
+    np.testing.assert_allclose(found[covered], 100 * latitude[covered], atol=0.05)
+
+
 def test_a_real_tile_is_interpolated_as_scipy_does(fetch, mirror, soil_data):
     with rasterio.open(soil_data / "dem" / "dem_degrees.tif") as real:
         heights, place = real.read(1).astype(float), real.transform
