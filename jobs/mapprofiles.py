@@ -78,6 +78,7 @@ def mapprofiles(
         output, "mapprofiles", order.files, inputs=inputs, parameters=settings
     ) as folder:
         profiles = sort_into_profiles(read_survey(source, order.fields, feedback), feedback)
+        order.check_horizons(profiles.table)
         harmonized = harmonize(profiles, order.fields, edges, method, feedback.part(0, 0.01))
         targets = [name for field in order.fields for name in order.targets(profiles.table, field)]
         with open_survey(harmonized.points, targets, sources, choices, feedback) as survey:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import option
 from ..core.staging import PathLike, Staging
@@ -25,12 +26,14 @@ def textureclass(
     `system` is `usda`, `hypres` or `ka5`, and `unit` is `%` or `g/kg`. Silt is the rest.
     """
     from ..core.run import Run
-    from ..mapping.texture import refuse_swapped, write_texture_classes
+    from ..mapping.texture import refuse_wrong_layers, write_texture_classes
     from ..rasters.stack import open_stack
 
     triangle = TRIANGLES[option("SYSTEM", system, list(TRIANGLES))]
     unit, run = option("UNIT", unit, SHARE_UNITS), Run(threads=threads, feedback=feedback)
-    refuse_swapped(as_source(sand).name, as_source(clay).name)
+    refuse_wrong_layers(as_source(sand).name, as_source(clay).name)
+    if as_source(sand) == as_source(clay):
+        raise ScorpanError("SAND and CLAY are the same layer; give a map of each.")
     with (
         Staging(inputs=[sand, clay], rasters=[output]) as staging,
         open_stack(sand, as_covariates=False, feedback=feedback) as sands,

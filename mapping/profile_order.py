@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from ..core.arrays import Array
 from ..core.errors import ScorpanError
 from ..samples.depths import interval_names
@@ -45,6 +47,16 @@ class Order:
         limits = [f"{field}_{role}" for field in fields for role in ROLES[1:]]
         safe_names([*fields, *limits, *[TEXTURE] * bool(triangle)])
         return cls(fields, depths, whole, _parse_units(units, fields), triangle)
+
+    def check_horizons(self, table: Table) -> None:
+        if not table.has_geometry:
+            raise ScorpanError(f"'{table.name}' has no coordinates; give them as SITES.")
+        for field in self.fields:
+            values = table.read_numbers(field).values
+            if len(distinct := np.unique(values[np.isfinite(values)])) == 1:
+                raise ScorpanError(
+                    f"{table.describe(field)} is {distinct[0]:g} in every horizon; leave it out."
+                )
 
     @property
     def intervals(self) -> list[str]:

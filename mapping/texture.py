@@ -30,6 +30,11 @@ _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": ope
 _CORNER_COLOURS = np.array([(255, 236, 130), (20, 150, 165), (165, 15, 40)])
 _SAND_NAME = re.compile("sand|snd|sable|arena|areia", re.IGNORECASE)
 _CLAY_NAME = re.compile(r"clay|cly|argil|arcilla|\bton(\b|_)", re.IGNORECASE)
+_SILT_NAME = re.compile(r"(?<![a-z])(silt|slt(ppt)?|schluff|limon?)(?![a-z])", re.IGNORECASE)
+# The last such pair of a name, as in `sand_0-5cm_mean`; a year is none.
+_INTERVAL = re.compile(
+    r".*(?<![0-9.])([0-9]{1,3}(?:\.[0-9]+)?)[-_]([0-9]{1,3}(?:\.[0-9]+)?)(?![0-9m])"
+)
 
 
 def texture_classes(sand: Array, clay: Array, triangle: Triangle) -> Array:
@@ -63,7 +68,7 @@ def write_texture_classes(
     output = RasterOutput(path, bands, style, "uint8")
     job = partial(_tile, sand, _in_order_of(sand, clay), triangle, 10 if unit == "g/kg" else 1)
     counts = run_tiles(job, sand.grid, {"classes": output}, sand.tiling(48 * len(bands)), run)
-    cells, unclassed, over_1, over_100 = counts.tolist()
+    cells, unclassed, over_1, over_100, zeros = counts.tolist()
     if not cells:
         raise ScorpanError("No cell has both sand and clay; check that the two maps overlap.")
     if not over_1:
@@ -71,6 +76,12 @@ def write_texture_classes(
     if (2 * over_100 > cells) if unit == "%" else not over_100:
         other = "g/kg" if unit == "%" else "%"
         raise ScorpanError(f"Sand and clay look like {other}, not {unit}; set UNIT.")
+    # SoilGrids' downloads hold an undeclared 0 for water and towns.
+    if zeros > max(25, cells / 100):
+        raise ScorpanError(
+            f"Sand and clay are both 0 in {zeros:,} of {count(cells, 'cell')}, which would pass "
+            "for pure silt; declare 0 as the layers' nodata value."
+        )
     if unclassed:
         run.feedback.warn(
             f"In {unclassed:,} of {count(cells, 'cell')}, sand and clay are negative or add to "
@@ -80,8 +91,11 @@ def write_texture_classes(
     return output
 
 
-def refuse_swapped(sand: str, clay: str) -> None:
+def refuse_wrong_layers(sand: str, clay: str) -> None:
     """From the names of the two layers."""
+    for parameter, name, own in (("SAND", sand, _SAND_NAME), ("CLAY", clay, _CLAY_NAME)):
+        if _SILT_NAME.search(name) and not own.search(name):
+            raise ScorpanError(f"{parameter} is '{name}'; give sand and clay, as silt is the rest.")
     says_clay = _CLAY_NAME.search(sand) and not _SAND_NAME.search(sand)
     if says_clay and _SAND_NAME.search(clay) and not _CLAY_NAME.search(clay):
         raise ScorpanError(f"SAND is '{sand}' and CLAY is '{clay}'; swap them.")
@@ -105,14 +119,15 @@ def _tile(
     codes = texture_classes(sands / per_percent, clays / per_percent, triangle)
     known, total = np.isfinite(sands + clays), sands + clays
     too_much = np.maximum(sands, clays) > 100 if per_percent == 1 else total > 100 + _SLACK
-    kinds = (known, known & (codes == 0), total > 1.01, too_much)
+    kinds = (known, known & (codes == 0), total > 1.01, too_much, total == 0)
     return Tile({"classes": codes}, np.array([np.count_nonzero(kind) for kind in kinds]))
 
 
 def _depths(stack: Stack) -> list[str]:
     """Each band's depth interval, if all have one in their names."""
-    found = [re.search(r"([0-9.]+)[-_]([0-9.]+)(?!.*[0-9])", band.name) for band in stack.bands]
-    depths = [f"{one[1]}_{one[2]}" for one in found if one]
+    found = [_INTERVAL.match(band.name) for band in stack.bands]
+    ends = [(float(one[1]), float(one[2])) for one in found if one]
+    depths = [f"{top:g}_{bottom:g}" for top, bottom in ends if top < bottom]
     return depths if len(set(depths)) == len(found) else []
 
 

@@ -11,6 +11,7 @@ from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.options import option
 from ..core.text import count
+from ..tables.labels import words
 from ..tables.table import Table
 from ..tables.units import stated_unit
 from .options import DEPTH_UNITS, HorizonSource
@@ -32,6 +33,11 @@ _CELL = re.compile(
 )
 # As in `Topsoil (0-15 cm)`.
 _NAMED = re.compile(r"[^\W\d][^(]*\((.+)\)")
+# As in `Ap 0-25`, or after the apostrophe that keeps a spreadsheet from making a date.
+_BEFORE_RANGE = re.compile(r"^(?:'|[2-9]?[A-Z]\w{0,4}:? (?=[0-9][0-9.,]* ?-))")
+_UNIT_FIELD = re.compile(
+    r"((depth|tiefe|prof)[a-z]* ?)?(units?|uom|einheit|unidade?|unite)( (of |de )?(depth|prof).*)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,27 +73,31 @@ def read_depths(table: Table, source: HorizonSource, feedback: Feedback) -> RowD
     fields = list(dict.fromkeys(map(table.field, source.depth_fields)))
     upper = lower = _read_cells(table, fields[0], feedback)
     if upper.are_ranges:
-        top, bottom = upper.first, upper.second
+        top, bottom = _counted_down(upper.first, upper.second, table, feedback)
     elif len(fields) == 1:
         raise ScorpanError(
             f"{table.describe(fields[0])} holds no ranges such as 0-15; give BOTTOM_FIELD too."
         )
     else:
         lower = _read_cells(table, fields[1], feedback)
-        top, bottom = upper.boundary, lower.boundary
+        top, bottom = _counted_down(upper.boundary, lower.boundary, table, feedback)
         is_open = np.isinf(lower.second) & (bottom == top) | np.isnan(bottom) & (top > 0)
         bottom = np.where(is_open, np.inf, bottom)
 
-    units = [upper.unit or lower.unit or "cm", lower.unit or upper.unit or "cm"]
+    top_unit, bottom_unit = upper.unit or lower.unit, lower.unit or upper.unit
     if given != "auto":
-        if (upper.unit or lower.unit) and units[0] != stated_unit(given):
-            feedback.warn(f"'{fields[0]}' says {units[0]}, but DEPTH_UNIT takes it as {given}.")
-        units = [stated_unit(given)] * 2
-    elif units[1] != "cm":
-        feedback.info(f"'{table.name}': depths are converted from {units[1]} to cm.")
-    stated = units[1] if given != "auto" or upper.unit or lower.unit else ""
-    scales = [CENTIMETRES[unit] for unit in units]
-    return RowDepths((top * scales[0]).round(6), (bottom * scales[1]).round(6), stated)
+        if top_unit and top_unit != stated_unit(given):
+            feedback.warn(f"'{fields[0]}' says {top_unit}, but DEPTH_UNIT takes it as {given}.")
+        top_unit = bottom_unit = stated_unit(given)
+    elif not lower.unit and words(fields[0])[-1:] == ["in"] and "(" not in fields[0]:
+        raise ScorpanError(
+            f"{table.describe(fields[0])} ends in 'in' but '{fields[-1]}' does not, so the depths "
+            "may or may not be inches; set DEPTH_UNIT."
+        )
+    elif bottom_unit not in ("", "cm"):
+        feedback.info(f"'{table.name}': depths are converted from {bottom_unit} to cm.")
+    top, bottom = top * CENTIMETRES[top_unit or "cm"], bottom * CENTIMETRES[bottom_unit or "cm"]
+    return RowDepths(top.round(6), bottom.round(6), bottom_unit)
 
 
 def close_last_horizons(profile: Array, top: Array, bottom: Array, feedback: Feedback) -> Array:
@@ -118,6 +128,31 @@ def refuse_unlikely_unit(horizons: DepthRanges, stated: str, where: str) -> None
     raise ScorpanError(f"{where} {looks}; set DEPTH_UNIT.")
 
 
+def _counted_down(
+    top: Array, bottom: Array, table: Table, feedback: Feedback
+) -> tuple[Array, Array]:
+    """Some surveys give heights: 0 to -10, then -10 to -30, and litter from 4 to 0."""
+    if np.sum((bottom < top) & (bottom < 0)) <= 2 * np.sum((top < bottom) & np.isfinite(bottom)):
+        return top, bottom
+    feedback.info(f"'{table.name}': negative depths are taken to lie below the surface.")
+    return 0 - top, np.where(np.isinf(bottom), bottom, 0 - bottom)
+
+
+def _stated_units(table: Table, field: str) -> set[str]:
+    """The lengths that a field's header names anywhere, as in `mm_from`, or a field of units."""
+    if (unit := table.unit(field)) in CENTIMETRES:
+        return {unit}
+    header = f"{field} ({table.notes.get(field, '')})"
+    # `in` is a unit only at the start of a bracket, as in `Top (in bgs)`.
+    named = {stated_unit(word) for word in words(header) if word != "in"} & CENTIMETRES.keys()
+    if named or re.search(r"[(\[]in\b", header):
+        return named or {"in"}
+    for other, column in table.frame.items():
+        if _UNIT_FIELD.fullmatch(" ".join(words(other))):
+            named |= {stated_unit(str(cell)) for cell in column.dropna().unique()}
+    return named if named <= CENTIMETRES.keys() else set()
+
+
 def _read_cells(table: Table, field: str, feedback: Feedback) -> _DepthCells:
     column, numbers = table.column(field), table.read_numbers(field)
     first, second = numbers.values.copy(), np.full(len(table), np.nan)
@@ -127,7 +162,8 @@ def _read_cells(table: Table, field: str, feedback: Feedback) -> _DepthCells:
     index, texts = pd.factorize(column.iloc[rows].astype(str))
     cells = [_read_cell(text) for text in texts]
     first[rows], second[rows] = np.array([cell[:2] for cell in cells]).reshape(-1, 2)[index].T
-    wrong = rows[np.isnan(first[rows])]
+    # A sign alone says that the horizon goes on, as an empty bottom does.
+    wrong = rows[np.isnan(first[rows]) & ~texts.str.strip().isin(["+", ">"])[index]]
     if len(wrong):
         problem = (
             f"{table.describe(field)} holds '{column.iloc[wrong[0]]}' in row "
@@ -136,7 +172,7 @@ def _read_cells(table: Table, field: str, feedback: Feedback) -> _DepthCells:
         if len(wrong) > _MOST_UNREADABLE * len(table):
             raise ScorpanError(f"{problem}; correct it (a spreadsheet turns 5-15 into a date).")
         feedback.warn(f"{problem}.")
-    units = {table.unit(field), *(unit for _, _, unit in cells)} & CENTIMETRES.keys()
+    units = _stated_units(table, field) | {unit for _, _, unit in cells if unit}
     if len(units) > 1:
         raise ScorpanError(
             f"{table.describe(field)} mixes {' and '.join(sorted(units))}; convert it to one unit."
@@ -147,6 +183,7 @@ def _read_cells(table: Table, field: str, feedback: Feedback) -> _DepthCells:
 def _read_cell(text: str) -> tuple[float, float, str]:
     if named := _NAMED.fullmatch(text):
         text = named[1]
+    text = _BEFORE_RANGE.sub("", text)
     found = _CELL.fullmatch(re.sub("[–—−‐‑]", "-", "".join(text.split())))
     unit = stated_unit(found["unit"] or "") if found else ""
     if not found or (found["unit"] and unit not in CENTIMETRES):

@@ -53,17 +53,30 @@ def refuse_several_depths(table: Table, sites: Array, target: str | None = None)
             )
 
 
-def warn_of_mixed_depths(table: Table, target: str, feedback: Feedback) -> None:
-    """Topsoil from some sites and subsoil from others."""
+def check_mixed_depths(table: Table, xy: Array, target: str, feedback: Feedback) -> None:
+    """Topsoil and subsoil at different points. Such a field may also be a class of soil depth."""
     for field in _other_fields(table, target):
-        if _DEPTH_WORD.search(" ".join(words(field))) and _is_few(table, field):
-            labels = table.classes(field)[1]
-            if _are_ranges_from_zero(labels) or _are_top_and_sub(labels):
-                feedback.warn(
-                    f"'{table.name}' mixes samples of several depths ('{field}': "
-                    f"{', '.join(labels[:5])}); keep the rows of one depth, to map that depth."
-                )
-                return
+        if not (_DEPTH_WORD.search(" ".join(words(field))) and _is_few(table, field)):
+            continue
+        codes, labels = table.classes(field)
+        if _are_ranges_from_zero(labels) or _are_top_and_sub(labels):
+            problem = (
+                f"'{table.name}' mixes samples of several depths ('{field}': "
+                f"{', '.join(labels[:5])}); keep the rows of one depth, to map that depth."
+            )
+            if _neighbours_differ(codes[codes >= 0], xy[codes >= 0]):
+                raise ScorpanError(problem)
+            feedback.warn(problem)
+            return
+
+
+def _neighbours_differ(codes: Array, xy: Array) -> bool:
+    """Whether nearest points agree far less than by chance: each layer got its own GPS reading."""
+    from scipy.spatial import KDTree
+
+    nearest = KDTree(xy).query(xy, k=2)[1]
+    by_chance = np.sum(np.bincount(codes) ** 2) / len(codes) - 1
+    return by_chance >= 8 and np.sum(codes[nearest[:, 0]] == codes[nearest[:, 1]]) <= by_chance / 10
 
 
 def _other_fields(table: Table, target: str | None) -> list[str]:

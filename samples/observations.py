@@ -14,7 +14,7 @@ from ..core.options import option
 from ..tables.source import VectorLike
 from ..tables.table import Table
 from .cleaning import describe_negative_codes
-from .horizons import refuse_several_depths, warn_of_mixed_depths
+from .horizons import check_mixed_depths, refuse_several_depths
 from .options import TASKS
 from .placing import read_points
 from .reasons import cause_for
@@ -69,7 +69,7 @@ def read_observations(
     places[usable] = pd.factorize(x[usable] + 1j * y[usable])[0]
     if places.max() + 1 < usable.sum():
         refuse_several_depths(table, places, target)
-    warn_of_mixed_depths(table.take(usable), target, feedback)
+    check_mixed_depths(table.take(usable), np.column_stack([x, y])[usable], target, feedback)
     return Observations(table, x, y, values, labels, reasons)
 
 

@@ -19,6 +19,7 @@ _EARLIER = re.compile(
 )
 # One number amid the same words, as in `T0` and `T1`, or a date that starts with its year.
 _TIME = re.compile(r"([^0-9]*)([0-9]{4}[-/][0-9]{1,2}(?:[-/][0-9]{1,2})?|[0-9]+)([^0-9]*)")
+_YEAR = re.compile(r"(?<![0-9])(?:19|20)[0-9]{2}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,8 @@ def read_revisit(
         )
     codes, labels = table.classes(field)
     first, last = _chosen(labels, before, after, table.describe(field))
+    if before in (None, "") or after in (None, ""):
+        _refuse_sampling_days(labels, codes, key_codes(table, site_keys), table.describe(field))
     chosen = np.isin(codes, (first, last))
     others = f"; {count(int((~chosen).sum()), 'row')} belong to neither" * (not chosen.all())
     feedback.info(f"The change is from '{labels[first]}' to '{labels[last]}'{others}.")
@@ -65,6 +68,20 @@ def read_revisit(
         feedback.info(f"The sites are compared as two unpaired groups, since {why}.")
         partner = np.full(len(site), -1)
     return Revisit(profiles, field, (labels[first], labels[last]), is_later, partner)
+
+
+def _refuse_sampling_days(labels: tuple[str, ...], codes: Array, site: Array, where: str) -> None:
+    """A survey's first day and another's last would leave out the sites of all other days."""
+    years = [found[0] if (found := _YEAR.search(text)) else "" for text in labels]
+    for year in sorted(set(years) - {""}) if len(labels) > 2 else ():
+        days = [code for code, own in enumerate(years) if own == year]
+        sites = [np.unique(site[codes == day]) for day in days]
+        if len(days) > 1 and sum(map(len, sites)) < 1.5 * len(np.unique(np.concatenate(sites))):
+            raise ScorpanError(
+                f"{where} holds '{labels[days[0]]}' and '{labels[days[1]]}' for different sites, "
+                "which look like parts of one survey; choose a field with one value per survey, "
+                "such as the year, or give BEFORE and AFTER."
+            )
 
 
 def _why_unpaired(profiles: Profiles, is_later: Array, partner: Array) -> str:
@@ -111,6 +128,11 @@ def _in_time_order(labels: tuple[str, ...]) -> list[int]:
     times = [found for text in labels if (found := _TIME.fullmatch(text))]
     if len(times) == len(labels) and len({time.group(1, 3) for time in times}) == 1:
         numbers = [[int(part) for part in re.split("[-/]", time[2])] for time in times]
-        return sorted(range(len(labels)), key=numbers.__getitem__)
+        # 98 and 08 are years of two centuries.
+        if not (max(numbers) < [100] and max(numbers)[0] >= 60 and min(numbers)[0] > 0):
+            return sorted(range(len(labels)), key=numbers.__getitem__)
+    years = [found[0] for text in labels if (found := _YEAR.search(text))]
+    if len(set(years)) == len(labels):
+        return sorted(range(len(labels)), key=years.__getitem__)
     earlier = [bool(_EARLIER.search(text.replace("_", " "))) for text in labels]
     return [earlier.index(True), earlier.index(False)] if sorted(earlier) == [False, True] else []

@@ -17,6 +17,9 @@ from .profiles import Profiles
 DENSITIES = (0.01, 2.65)
 # Carbon (%) times density (g/cm³). Organic soils are light, so that even peat stays below this.
 _DENSEST_CARBON = 20.0
+# Nor does a survey stay below this, unless its percentages are stored as fractions of 1.
+_LEAST_CARBON = 0.1
+_FRACTIONS = "looks like fractions, as XLS and ODS files store cells that show a percentage"
 _YES = {"1", "true", "t", "yes", "y", "x", "ja", "si", "sí", "sim", "oui"}
 _NO = {"0", "false", "f", "no", "n", "nein", "não", "non"}
 # As cells and field names spell them. The first match wins.
@@ -65,8 +68,8 @@ def read_measurements(
         if blank := int((np.isnan(coarse) & np.isfinite(carbon)).sum()):
             feedback.warn(f"'{fields.coarse}' is empty in {count(blank, 'row')}, taken as 0 %.")
         unit = table.unit(fields.coarse)
-        if unit not in ("", "%") or (not unit and 0 < np.nan_to_num(coarse).max() < 1):
-            looks = f"is in {unit}" if unit else "never reaches 1, which looks like fractions"
+        if unit not in ("", "%") or 0 < np.nan_to_num(coarse).max() < 1:
+            looks = f"never reaches 1, which {_FRACTIONS}" if unit in "%" else f"is in {unit}"
             raise ScorpanError(
                 f"{table.describe(fields.coarse)} {looks}; give coarse fragments in % by volume."
             )
@@ -108,11 +111,8 @@ def bedrock_depths(
 def _check_carbon(
     table: Table, fields: StockFields, carbon: Array, density: Array, feedback: Feedback
 ) -> None:
-    where, unit, name = (
-        table.describe(fields.carbon),
-        fields.carbon_unit,
-        table.field(fields.carbon),
-    )
+    name, unit = table.field(fields.carbon), fields.carbon_unit
+    where = table.describe(fields.carbon)
     for text in (table.read_numbers(name).unit, table.unit(name), name):
         found = (one for one, spelling in _WRITTEN_UNITS.items() if re.search(spelling, text, re.I))
         if (written := next(found, unit)) != unit:
@@ -125,6 +125,9 @@ def _check_carbon(
     reading = f"{where}, taken as {unit}, gives a typical carbon content of {number(typical)} %"
     if typical > 100 or _median(carbon * density) > _DENSEST_CARBON:
         raise ScorpanError(f"{reading}, more than such soil can hold; check CARBON_UNIT.")
+    rich = np.nanquantile(carbon * np.nan_to_num(density, nan=1), 0.8)
+    if unit == "%" and 0 < rich < _LEAST_CARBON and np.nanmax(carbon) < 1:
+        raise ScorpanError(f"{reading}, which {_FRACTIONS}; give it in g/kg, or save it as XLSX.")
     if typical > 6 if unit == "%" else typical < 0.15:
         feedback.warn(f"{reading}, which is unusual for mineral soil; check CARBON_UNIT.")
     if _ORGANIC_MATTER.search(name.lower().replace("_", " ")):

@@ -45,9 +45,8 @@ def read_angles(table: Table, field: str, axis: int) -> Angles:
     numbers = table.read_numbers(field)
     values, unreadable = numbers.values.copy(), numbers.unreadable.copy()
     needs_sign = np.zeros(len(table), bool)
-    if 2 * np.sum(np.abs(values) > 360) > np.sum(
-        np.isfinite(values) | unreadable
-    ):  # Eastings or northings.
+    is_projected = 2 * np.sum(np.abs(values) > 360) > np.sum(np.isfinite(values) | unreadable)
+    if is_projected:
         return Angles(values, unreadable, needs_sign, [field], False, False)
     letters = np.full(len(table), "", object)
     if unreadable.any():
@@ -83,6 +82,7 @@ def read_angles(table: Table, field: str, axis: int) -> Angles:
 
     signs = _signs(table, fields, letters, axis)
     stated = np.unique(signs[(signs != 0) & ~negative])
+    needs_sign |= stated.tolist() == [-1] and not negative.any()  # 34.2 S, then 34.7.
     unsigned = needs_sign & (signs == 0) & ~negative & np.isfinite(values)
     if len(stated) == 1:  # A hemisphere is often written only in the first rows.
         signs[unsigned], unsigned = stated[0], np.zeros_like(unsigned)

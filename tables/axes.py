@@ -43,12 +43,14 @@ _NO_COORDINATE = (
 HEMISPHERES = (
     {
         **dict.fromkeys(["e", "east", "este", "est", "l", "leste", "ost", "oost"], 1),
-        **dict.fromkeys(["w", "west", "oeste", "ouest", "ovest"], -1),
+        **dict.fromkeys(["ostl", "ostliche"], 1),
+        **dict.fromkeys(["w", "west", "oeste", "ouest", "ovest", "westl", "westliche"], -1),
         "o": 0,
     },
     {
-        **dict.fromkeys(["n", "north", "norte", "nord", "noord"], 1),
+        **dict.fromkeys(["n", "north", "norte", "nord", "noord", "nordl", "nordliche"], 1),
         **dict.fromkeys(["s", "south", "sur", "sul", "sud", "sued", "zuid"], -1),
+        **dict.fromkeys(["sudl", "sudliche"], -1),
     },
 )
 _WKT = ("wkt", "wktgeom", "geometry", "geom", "thegeom")

@@ -198,18 +198,21 @@ def _fits(table: Table, pair: Pair) -> bool:
     """Whether the values bear out a name such as `TH_LAT` or `x_theo`, unlike `ph.x` and `ph.y`."""
     head = table.take(np.arange(0, len(table), max(1, len(table) // 2000)))
     try:
-        x, y = (read_angles(head, field, axis).degrees for axis, field in enumerate(pair.axes))
+        east, north = (read_angles(head, field, axis) for axis, field in enumerate(pair.axes))
     except ScorpanError:
         return pair.in_degrees  # Reading it will say what is unclear.
+    x, y = east.degrees, north.degrees
     known = np.isfinite(x + y)
     if not (name := parse_name(pair.axes.x)) or np.sum(known & (x != y)) <= known.sum() / 2:
         return False
     x, y = np.abs(x[known]), np.abs(y[known])
     if min(np.median(x), np.median(y)) > 10_000:
         return True
-    if name.weak:  # A plot's length and width have few decimals.
-        fine = np.mean(np.abs(y - y.round(2)) > 1e-9) > 0.5
-        return pair.in_degrees and bool(fine and y.max() <= 90)
+    if name.weak:
+        # `Länge` and `Breite` may also be a plot's, which have few decimals, and the length larger.
+        decimals = 1 if ((x < 20) & (y > 45)).all() else 2
+        fine = np.mean(np.abs(y - y.round(decimals)) > 1e-9) > 0.5
+        return pair.in_degrees and bool((fine or north.is_angular) and y.max() <= 90)
     is_place = name.is_place or any(map(_LOCAL_GRID.fullmatch, name.others))
     return pair.in_degrees or is_place or words(pair.axes.x)[0] == "x"
 

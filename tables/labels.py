@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
@@ -46,7 +47,7 @@ def read_classes(column: pd.Series) -> Classes:
     for text in filterfalse(is_missing_label, rows):
         twins[folded(text).removesuffix(".")].append(text)
     coded = [key for key, group in twins.items() if len(group) > 1 and _are_codes(group)]
-    case_matters = any(_several_are_common(twins[key], rows) for key in coded)
+    case_matters = any(several_are_common(twins[key], rows) for key in coded)
     for key in coded if case_matters else ():
         for text in twins.pop(key):
             twins[f"{key} {text.removesuffix('.')}"].append(text)
@@ -95,6 +96,6 @@ def _are_codes(spellings: list[str]) -> bool:
     return False
 
 
-def _several_are_common(spellings: list[str], rows: dict[str, int]) -> bool:
+def several_are_common(spellings: Collection[str], rows: Mapping[str, int]) -> bool:
     least = max(_COMMON_ROWS, _COMMON_SHARE * max(rows[text] for text in spellings))
     return len({text.removesuffix(".") for text in spellings if rows[text] >= least}) > 1

@@ -15,18 +15,23 @@ MISSING_NUMBERS = (-999.0, -999.9, -9999.0, -9999.9, -99999.0, -32768.0)
 
 # Missing also as a class or an identifier, which "none" or "ND" is not.
 _NO_LABEL = re.compile(
-    r"[-–—.?]*|(?-i:NA|na)|n/a|n\.\s?[ad]\.?|nan|null|<na>|#[a-z/0]+[!?]?|"
+    r"[-–—.?]*|(?-i:NA|na)|n/a|n\.\s?[ad]\.?|nan|null|<na>|#[¡¿]?[a-z/0]+[!?]?|"
     r"-(999+|32768)([.,]0*)?|-999+[.,]9",
     re.IGNORECASE,
 )
-_NO_NUMBER = re.compile(r"n[./]?[adms]\.?|none|missing|no ?data|[-+]?inf|[*/]+", re.IGNORECASE)
+_NO_NUMBER = re.compile(
+    r"n[./]?[adms]\.?|n\. ?[bg]\.?|k\. ?a\.?|s[./][di]\.?|none|missing|no ?data|sin datos?|"
+    r"sem dados?|not (analy[sz]ed|determined|measured)|[-+]?inf|[*/]+",
+    re.IGNORECASE,
+)
 # Below the limit of detection or quantification, in English, German, French and Spanish.
 _LIMIT = r"l\.?o?\.?[dqrc]m?|[mp]?[dqr]\.?l|[bn]w?g|det(?:ection)?\.?(?: ?limits?)?"
 _BELOW_LIMIT = re.compile(
     rf"(?:<=?|≤|below |under |unter |inf\.? ?)\s*(?:{_LIMIT})\.?|lo[dq]|b\.?d\.?l?\.?|bl[dq]|bql|"
-    r"n\.\s?n\.|not detected|non-? ?detects?|<",
+    r"n\.\s?n\.|u\.\s?b\.|not detected|non-? ?detects?|<",
     re.IGNORECASE,
 )
+_NAMED_LIMIT = re.compile(rf"^<\s*(?:{_LIMIT})\.?\s*\((.+)\)$", re.IGNORECASE)  # <LOD (0.2)
 
 _UNIT = (
     r"%|‰|°C?|pp[mb]|[cm]?m|"
@@ -191,7 +196,7 @@ def _read_cell(cell: Any) -> _Cell | None:
     if isinstance(cell, int | float | np.number):
         return _Cell(str(cell), dict.fromkeys(".,", float(cell)), False, "")
     text = str(cell).translate(_FULL_WIDTH).strip().removeprefix("'")
-    if not (found := _NUMBER.fullmatch(text)):
+    if not (found := _NUMBER.fullmatch(_NAMED_LIMIT.sub(r"<\1", text))):
         return None
     sign = "" if found["sign"] in ("", "+") else "-"
     readings = {}

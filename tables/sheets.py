@@ -13,18 +13,20 @@ from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.text import count
 from .axes import Axes, find_pairs
-from .labels import label
+from .labels import label, words
 from .numbers import decimal_marks, is_missing_number, is_no_value, is_number, looks_like_codes
 from .table import Table, free_name, has_fields
-from .units import stated_unit
+from .units import split_unit, stated_unit
 
 HEAD_ROWS = 100
 
 _SUMMARY = re.compile(
     r"(grand )?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|"
-    r"std?\.? ?dev\.?|standard deviation",
-    re.IGNORECASE,
+    r"std? ?dev|standard deviation|summe|gesamt|mittel(wert)?|standardabweichung|"
+    r"promedio|media|moyenne|median[ae]|minimo|maximo|desviacion estandar|desvio padrao|ecart type"
 )
+# Alone, these may be the name of a site.
+_SHORT_SUMMARY = re.compile(r"sd|std|se|cv|n|mw")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _SHIELD = re.compile(r"^'(?=\s*[-=+@])")
 
@@ -80,6 +82,8 @@ def tidy(top: pd.DataFrame, body: pd.DataFrame, name: str, feedback: Feedback) -
         columns[title] = _typed(column, decimal_commas)
         if texts := [label(cell) for cell in notes[key].dropna()]:
             noted[title] = max(texts, key=lambda text: bool(stated_unit(text)))
+        elif unit := _unit_above(top[key]):
+            noted[title] = unit
     frame = pd.DataFrame(columns, body.index)
     return Table(frame, np.full(len(body), None), None, name, noted, is_sheet=True)
 
@@ -98,6 +102,14 @@ def plain_cell(value: object) -> object:
 def text_columns(body: pd.DataFrame) -> list[int]:
     commas = decimal_marks(body).keys() == {","}
     return [key for key, column in body.items() if _typed(column, commas).dtype == object]
+
+
+def _unit_above(cells: pd.Series) -> str:
+    """In a header of two rows, as `Depth (inches)` over `from` and `to`. `cells` end in a title."""
+    if len(cells) < 2 or split_unit(label(cells.iloc[-1]))[1]:
+        return ""
+    above = label(cells.iloc[-2])
+    return stated_unit(above) or (split_unit(above)[1] if above.endswith((")", "]")) else "")
 
 
 def _are_details(row: list[str], axes: Axes) -> bool:
@@ -131,22 +143,24 @@ def _unit_rows(head: pd.DataFrame) -> list[int]:
     numeric = [key for key, cells in below.items() if sum(map(is_number, cells.dropna())) >= least]
     rows = []
     for number, row in head[numeric[:50]].head(3).iterrows():
-        words = [cell for cell in row.dropna() if not is_no_value(cell)]
+        texts = [str(cell) for cell in row.dropna() if not is_no_value(cell)]
         blank = all(is_missing_number(str(cell)) for cell in head.loc[number].dropna())
-        few = len(numeric) < 2 and not (words and all(stated_unit(str(word)) for word in words))
+        few = len(numeric) < 2 and not (texts and all(map(stated_unit, texts)))
         # Such as a depth of `0-15`, or `30°15'S`.
-        values = 2 * sum(str(word)[0].isdigit() for word in words) > len(words)
-        if few or values or any(map(is_number, words)) or not (words or blank):
+        values = 2 * sum(text[0].isdigit() for text in texts) > len(texts)
+        if few or values or any(map(is_number, texts)) or not (texts or blank):
             break
         rows.append(number)
     return rows
 
 
 def _summary_rows(body: pd.DataFrame) -> list[int]:
-    rows = []
+    rows: list[int] = []
     for number, row in body.tail(12).iterrows():
         key = row.first_valid_index()
-        if _SUMMARY.fullmatch(label(row[key]).rstrip(":")) and (body[key] == row[key]).sum() == 1:
+        title = " ".join(words(label(row[key])))
+        named = _SUMMARY.fullmatch(title) or (rows and _SHORT_SUMMARY.fullmatch(title))
+        if named and (body[key] == row[key]).sum() == 1:
             rows.append(number)
     return rows
 

@@ -15,7 +15,7 @@ from ..core.crs import reproject, same_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.text import count
-from .labels import folded, label, read_classes
+from .labels import folded, label, read_classes, several_are_common
 from .numbers import Numbers, is_no_value, is_number, read_numbers
 from .units import split_unit, stated_unit
 
@@ -126,7 +126,9 @@ class Table:
                 " and ".join(f"'{text}' ({rows:,})" for text, rows in spellings.items())
                 for spellings in found.merged
             )
-            feedback.info(f"'{field}': merged into one class each: {'; '.join(classes)}.")
+            common = any(several_are_common(rows, rows) for rows in found.merged)
+            say = feedback.warn if common else feedback.info
+            say(f"'{field}': merged into one class each: {'; '.join(classes)}.")
         return found.codes, found.labels
 
     def codes(self, field: str) -> Array:

@@ -7,7 +7,7 @@ _LENGTHS = {
     "mm": r"mm|mill?[ií]m[eè]t(?:er|re|ro)s?",
     "dm": r"dm",
     "m": r"m|m[eè]t(?:er|re|ro)s?",
-    "in": r"in|inch|inches|pulgadas|zoll|pouces|\"",
+    "in": r"in|inch|inches|pulg|pulgadas?|polegadas?|zoll|pouces?|\"",
     "ft": r"ft|feet|foot",
 }
 _PERCENT = r"%|pct|perc|percent|per cent|prozent"
@@ -31,6 +31,7 @@ def stated_unit(text: str) -> str:
     """A unit in one spelling (`cm`, `in`, `%`, `g/kg`, `g/cm3`, `t/ha`), or "" if it is none."""
     text = text.strip().strip("[]").strip()
     text = text[1:-1].strip() if text.startswith("(") and text.endswith(")") else text
+    text = text.removesuffix(".")
     for unit, spellings in {
         **_LENGTHS,
         "%": _PERCENT,

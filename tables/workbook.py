@@ -50,7 +50,10 @@ def read_workbook(source: VectorSource, wanted: Collection[str], feedback: Feedb
         )
     cells = _cells(source, chosen, feedback)
     header = find_header(cells, source.name, wanted)
-    return tidy(cells.loc[:header], cells.loc[header + 1 :], source.name, feedback)
+    table = tidy(cells.loc[:header], cells.loc[header + 1 :], source.name, feedback)
+    if not source.path.lower().endswith((".xlsx", ".xlsm")):
+        _warn_of_fractions(table, feedback)
+    return table
 
 
 def sheets_with(source: VectorSource, wanted: Collection[str], feedback: Feedback) -> list[str]:
@@ -126,6 +129,15 @@ def _cells(source: VectorSource, sheet: _Sheet, feedback: Feedback) -> pd.DataFr
         for row in rows[first + 1 : last + 1] if rows and column < len(rows[0]) else ():
             row[column] = rows[first][column]
     return pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
+
+
+def _warn_of_fractions(table: Table, feedback: Feedback) -> None:
+    for field, column in table.frame.select_dtypes(float).items():
+        if table.unit(field) == "%" and 0 < column.max() <= 1:
+            feedback.warn(
+                f"{table.describe(field)} is in % but never above 1; if its cells are formatted "
+                "as percentages, save the workbook as XLSX, or they are read 100 times too small."
+            )
 
 
 def _percent_cells(path: str, sheet: str, feedback: Feedback) -> Iterator[tuple[int, int]]:

@@ -150,3 +150,12 @@ def test_refusals(order, tmp_path, options, message):
     with pytest.raises(ScorpanError, match=message):
         jobs.mapprofiles(**order[1] | options | {"output": tmp_path / "run"})
     assert not list(tmp_path.rglob("*.*"))
+
+
+def test_horizons_that_cannot_give_a_map_are_refused(order, tmp_path):
+    options = order[1] | {"output": tmp_path / "run"}
+    with pytest.raises(ScorpanError, match="no coordinates; give them as SITES"):
+        jobs.mapprofiles(**options | {"sites": None})
+    constant = pd.read_csv(options["input"]).assign(lime=0)
+    with pytest.raises(ScorpanError, match=r"'lime'.* is 0 in every horizon"):
+        jobs.mapprofiles(**options | {"input": constant, "fields": "lime"})

@@ -203,3 +203,24 @@ def test_the_interval_covers_and_the_detectable_change_is_detected(paired, n):
     assert np.mean(lower + detectable > 0) == pytest.approx(0.8, abs=0.035)
     needed = np.mean([one.samples_needed(detectable) for one in found])
     assert needed == pytest.approx(n, abs=1.5)
+
+
+@pytest.mark.parametrize("names", [("15/11/2010", "03/02/2020"), ("spring 2010", "autumn 2020")])
+def test_surveys_are_ordered_by_the_years_in_their_names(tmp_path, names):
+    rows = cores(names[1], "ab", (30, 3, 1)) + cores(names[0], "ab", (30, 2, 1))
+    assert compare(tmp_path, rows)[0]["change_t_ha"].tolist() == pytest.approx([30, 30])
+
+
+def test_two_digit_years_show_no_order(tmp_path):
+    with pytest.raises(ScorpanError, match="give BEFORE and AFTER"):
+        compare(tmp_path, cores(98, "ab", (30, 2, 1)) + cores(8, "ab", (30, 3, 1)))
+
+
+def test_sampling_days_are_not_taken_for_surveys(tmp_path):
+    days = {"2010-05-01": "ab", "2010-05-02": "cd", "2020-06-01": "ab", "2020-06-02": "cd"}
+    rows = [row for day, sites in days.items() for row in cores(day, sites, (30, 2, 1))]
+    with pytest.raises(ScorpanError, match="parts of one survey"):
+        compare(tmp_path, rows)
+    seasons = {"2010-03": 2, "2010-09": 9, "2011-03": 3}
+    rows = [row for month, c in seasons.items() for row in cores(month, "ab", (30, c, 1))]
+    assert compare(tmp_path, rows)[0]["change_t_ha"].tolist() == pytest.approx([30, 30])

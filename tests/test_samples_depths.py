@@ -231,7 +231,7 @@ def test_a_fields_own_cause_is_found_in_the_reason():
         ("a,0,10,1", {"bottom_field": None}, "holds no ranges"),
         ("a,0-5,,1 a,15-May,,1", {"bottom_field": None}, "'15-May' in row 3.*into a date"),
         ("a,0-5cm,,1 a,2-6in,,1", {"bottom_field": None}, "mixes cm and in"),
-        ("a,0,-10,1 a,-10,-30,1", {}, "counted down from the surface"),
+        ("a,10,0,1 a,30,10,1", {}, "counted down from the surface"),
         ("a,0,10,1", {"depths": "0,30,10"}, "give rising depths"),
         ("a,0,10,1", {"depths": "0-30"}, "give rising depths"),
         ("a,0,10,1", {"fields": "clay"}, "no field 'clay'"),

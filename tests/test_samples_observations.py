@@ -247,3 +247,21 @@ def test_degrees_are_not_taken_for_metres_beside_a_projections_origin(tmp_path):
     lon, lat = np.array([8.9, 9.1, 9.2]), np.array([50.1, 49.9, 50.2])
     found, _ = logged(sheet(tmp_path, x=lon, y=lat), grid=grid)
     np.testing.assert_allclose([found.x, found.y], reproject(lon, lat, "EPSG:4326", crs))
+
+
+def test_layers_with_a_gps_reading_each_are_refused(tmp_path):
+    cells = np.repeat(np.arange(0, 24, 2), 2) + np.tile([0, 0.1], 12)
+    values = np.arange(24) / 7
+    path = write_samples(tmp_path / "a.csv", cells, cells, v=values, depth=["0-30", "30-60"] * 12)
+    with pytest.raises(ScorpanError, match="mixes samples of several depths"):
+        logged(path)
+    classes = ["0-30"] * 12 + ["30-60"] * 12  # The depth of the soil.
+    path = write_samples(tmp_path / "a.csv", cells, cells, v=values, depth=classes)
+    assert logged(path)[0].reasons.tolist() == [""] * 24
+
+
+def test_the_words_of_other_laboratories(tmp_path):
+    words = ["1.5", "n.b.", "k.A.", "s/d", "sin dato", "#¡DIV/0!", "<LOD (0.2)", "u.B.", "2.5"]
+    cells = np.arange(len(words))
+    found, _ = logged(write_samples(tmp_path / "a.csv", cells, cells, v=words), "regression")
+    np.testing.assert_array_equal(found.values, [1.5, *[np.nan] * 5, 0.1, 0.1, 2.5])

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.files import recording
-from support.sheets import csv_file, frame_of
+from support.sheets import csv_file, frame_of, workbook
 
 from scorpan.core.errors import ScorpanError
 from scorpan.jobs.carbonstock import carbonstock
@@ -198,3 +198,64 @@ def test_a_unit_in_the_fields_name_is_believed(tmp_path, field, stated, wrong):
     assert carbonstock(input=source, carbon_unit=stated, **fields)["output"].exists()
     with pytest.raises(ScorpanError, match=f"written in {stated}, not in {wrong}"):
         carbonstock(input=source, carbon_unit=wrong, **fields)
+
+
+def stock_of(folder, text, **options):
+    """`text` ends in a header of five fields and its rows, separated by bars."""
+    source = csv_file(folder, text.replace("|", "\n"), "own.csv")
+    header = next(line for line in text.split("|") if line.startswith("id,")).split(",")
+    fields = {"top_field": header[1], "bottom_field": header[2]}
+    return stocks(folder, "", input=source, **fields | options)[0]["stock_t_ha"].item()
+
+
+@pytest.mark.parametrize(
+    ("header", "more"),
+    [
+        ("id,Top (in.),Bottom (in.),c,bd", ""),
+        ("id,TopInches,BottomInches,c,bd", ""),
+        ("id,inches_from,inches_to,c,bd", ""),
+        ("id,Desde (pulg),Hasta (pulg),c,bd", ""),
+        ("id,top (in bgs),base (in bgs),c,bd", ""),
+        (",Depth (inches),,,|id,from,to,c,bd", ""),
+        ("id,from,to,c,bd,DepthUnits", ",in"),
+    ],
+)
+def test_inches_are_found_wherever_the_table_states_them(tmp_path, header, more):
+    found = stock_of(tmp_path, f"{header}|a,0,4,3,1{more}|a,4,40,2,1.2{more}")
+    assert found == pytest.approx(3 * 10.16 + 2.4 * (30 - 10.16))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,top,bottom,c,bd|a,4,0,40,0.1|a,0,-10,3,1|a,-10,-30,2,1.2",
+        "id,top (m bgl),base (m bgl),c,bd|a,0,-0.1,3,1|a,-0.1,-0.3,2,1.2",
+        "id,top,bottom,c,bd|a,0,10,3,1|a,10,+,2,1.2",
+        "id,depth,,c,bd|a,Ap 0-10,,3,1|a,'10-30,,2,1.2",
+        "id,von in cm,bis in cm,c,bd,unit|a,0,10,3,1,moor|a,10,30,2,1.2,m",
+    ],
+)
+def test_other_ways_of_writing_depths(tmp_path, text):
+    assert stock_of(tmp_path, text) == pytest.approx(78)
+
+
+def test_a_lone_in_may_mean_initial(tmp_path):
+    text = "id,prof_in,prof_fin,c,bd|a,0,10,3,1|a,10,30,2,1.2"
+    with pytest.raises(ScorpanError, match="may or may not be inches; set DEPTH_UNIT"):
+        stock_of(tmp_path, text)
+    assert stock_of(tmp_path, text, depth_unit="cm") == pytest.approx(78)
+
+
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+@pytest.mark.parametrize("row", [[0.025, 1.3, 20], [0.45, 0.15, 0], [2.5, 1.3, 0.2]])
+def test_percentages_that_are_stored_as_fractions_are_refused(tmp_path, suffix, row):
+    rows = [["id", "top", "bottom", "c (%)", "bd", "stones (%)"], ["a", 0, 30, *row]]
+    book, (feedback, log) = workbook(tmp_path / f"lab.{suffix}", lab=rows), recording()
+    with pytest.raises(ScorpanError, match="looks like fractions, as XLS and ODS"):
+        stocks(tmp_path, "", input=book, coarse_field="stones", feedback=feedback)
+    assert any("is in % but never above 1" in line for line in log)
+
+
+def test_a_desert_soil_is_not_taken_for_fractions(tmp_path):
+    found, _ = stocks(tmp_path, "a,0,10,0.12,1.5 a,10,30,0.04,1.5 a,30,90,0.01,1.6")
+    assert found.loc["a", "stock_t_ha"] == pytest.approx(3)

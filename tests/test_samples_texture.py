@@ -94,6 +94,8 @@ def test_depths_are_matched_by_name_and_impossible_cells_stay_empty(tmp_path):
         ([0.4, 0.6], [0.2, 0.1], {}, "fractions of 1"),
         ([[[40]], [[50]]], [20], {}, "2 bands and CLAY has 1"),
         ([40], [20], {"names": (["0_5"], ["5_15"])}, "same depths"),
+        ([40], [20], {"names": (["s_0-5cm_Q0.5"], ["c_5-15cm_Q0.5"])}, "same depths"),
+        ([40] + [0] * 30, [20] + [0] * 30, {}, "both 0 in 30 of 31 cells.*nodata"),
     ],
 )
 def test_refusals(tmp_path, sand, clay, options, message):
@@ -102,6 +104,18 @@ def test_refusals(tmp_path, sand, clay, options, message):
     assert not (tmp_path / "classes.tif").exists()
 
 
-def test_swapped_maps_are_refused(tmp_path):
-    with pytest.raises(ScorpanError, match="swap them"):
-        jobs.textureclass(sand="clay.tif", clay="sand.tif", output=tmp_path / "classes.tif")
+@pytest.mark.parametrize(
+    ("sand", "clay", "message"),
+    [("clay", "sand", "swap them"), ("silt_0_5", "clay", "is the rest"), ("a", "a", "same layer")],
+)
+def test_the_wrong_maps_are_refused(tmp_path, sand, clay, message):
+    with pytest.raises(ScorpanError, match=message):
+        jobs.textureclass(sand=f"{sand}.tif", clay=f"{clay}.tif", output=tmp_path / "classes.tif")
+
+
+@pytest.mark.parametrize(
+    ("names", "band"),
+    [(("SND_000_005", "clay_0-5cm"), "0_5"), (("sand_2017_250m", "clay_2019_250m"), "texture")],
+)
+def test_depths_in_names_are_compared_as_numbers(tmp_path, names, band):
+    assert list(classes(tmp_path, [40], [20], [[name] for name in names])) == [band]

@@ -212,3 +212,21 @@ def test_points_depend_neither_on_notation_nor_on_order(tmp_path_factory, places
     table, xy, _ = read(tmp_path_factory.getbasetemp(), pd.DataFrame(rows).to_csv(index=False))
     expected = np.array(places)[table.column("id")] / 360_000
     np.testing.assert_allclose(xy, expected, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("Breite;Länge\n49°15'N;8°30'O", [8.5, 49.25]),
+        ("Breite;Länge\n49,25;8,5", [8.5, 49.25]),
+        ("südl. geogr. Breite;westl. geogr. Länge\n33,25;71,51", PLACE),
+        ("lat;lon\n33.1 S;71.2 W\n33.25;71.51", PLACE),
+    ],
+)
+def test_german_names_and_a_hemisphere_that_is_written_once(tmp_path, text, place):
+    np.testing.assert_allclose(read(tmp_path, text)[1][-1], place)
+
+
+def test_summary_rows_in_other_languages_are_no_points(tmp_path):
+    text = "id;lon;lat\nSD;8,5;49,2\n2;8,1;49,8\nMittelwert;8,3;49,5\nMáximo;8,5;49,8\nCV;3;1"
+    assert read(tmp_path, text)[1].tolist() == [[8.5, 49.2], [8.1, 49.8]]
