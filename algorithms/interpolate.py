@@ -40,6 +40,14 @@ class Interpolate(Algorithm):
             "Leaves out readings that their neighbours contradict, and zero or negative dropouts.",
             default=True,
         ),
+        Number(
+            "MARGIN",
+            "Margin around the polygons (m)",
+            "Also grids this far beyond them, so that samples at the boundary get a covariate.",
+            default=0,
+            minimum=0,
+            advanced=True,
+        ),
         replace(GRID, help="A raster whose cells to use, instead of a cell size."),
         Crs(
             "CRS",

@@ -33,7 +33,8 @@ class ManagementZones(Algorithm):
         TableOutput(
             "OUTPUT",
             "Zones",
-            "A multipolygon per zone, with zone, area_ha and each band's mean.",
+            "A multipolygon per zone, with zone, area_ha and each band's mean. A shapefile is "
+            "written in WGS 84, and any other format in the maps' CRS.",
             shape="Polygon",
             style=ByClass("zone", "general", label="zone"),
             required=True,

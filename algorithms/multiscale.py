@@ -1,3 +1,4 @@
+from ..core.scales import PAPER_SIZES
 from .base import Algorithm, Group, RasterDestination, Text
 from .shared import COVARIATES, KINDS, THREADS
 
@@ -17,7 +18,7 @@ class Multiscale(Algorithm):
             "SIZES",
             "Sizes (cells)",
             "Odd widths, separated by commas. Size 1 is the covariate itself.",
-            default="1,3,5,7,9,15,21,29",
+            default=",".join(map(str, PAPER_SIZES)),
         ),
         *KINDS,
         THREADS,

@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold
 from scorpan.core.band import Band
 from scorpan.core.cells import Cells, Needs, Surroundings
 from scorpan.core.feedback import LOGGED
-from scorpan.core.mean_filters import PAPER_SIZES
+from scorpan.core.scales import PAPER_SIZES
 from scorpan.models.learners.base import Target
 from scorpan.rasters.stack import open_stack
 

@@ -11,6 +11,7 @@ from rasterio.windows import Window
 
 from .arrays import Array
 from .crs import horizontal, parse_crs, reproject, same_crs, unit_size
+from .text import number
 
 Bounds = tuple[float, float, float, float]
 
@@ -184,6 +185,12 @@ class Grid:
             return np.asarray(pyproj.Geod(ellps="WGS84").inv(*start, *end)[2])
 
         return span(0, 1), span(1, 0)
+
+
+def describe_grid(grid: Grid) -> str:
+    width, height = map(number, grid.cell_size)
+    crs = parse_crs(grid.crs).name if grid.crs else "no CRS"
+    return f"{grid.width:,} × {grid.height:,} cells of {width} × {height} m ({crs})"
 
 
 @lru_cache(64)

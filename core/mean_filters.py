@@ -9,8 +9,6 @@ from .arrays import Array
 from .band import Band
 from .kernel import kernel
 
-PAPER_SIZES = (1, 3, 5, 7, 9, 15, 21, 29)
-
 
 def window_means(
     image: Array, band: Band, sizes: Sequence[int], rows: Array, columns: Array

@@ -12,7 +12,7 @@ from ..core.band import Band
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.limits import check_limit
-from ..core.mean_filters import PAPER_SIZES, image_means
+from ..core.mean_filters import image_means
 from ..core.options import listed
 from ..core.run import Run
 from ..models.learners.features import LARGEST_SCALE
@@ -34,8 +34,8 @@ def write_means(stack: Stack, sizes: Sequence[int], path: Path, run: Run) -> Non
     run_tiles(partial(_tile, stack, sizes), stack.grid, {"means": output}, tiling, run)
 
 
-def read_sizes(given: str | Iterable[int] | None) -> list[int]:
-    texts = listed(PAPER_SIZES if given is None else given)
+def read_sizes(given: str | Iterable[int]) -> list[int]:
+    texts = listed(given)
     allowed = {str(size) for size in range(1, LARGEST_SCALE + 1, 2)}
     if not texts or not allowed.issuperset(texts):
         raise ScorpanError(

@@ -1,9 +1,9 @@
 """The `interpolate` tool."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
+from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import listed
 from ..core.staging import PathLike, Staging
@@ -17,6 +17,7 @@ def interpolate(
     fields: str | Iterable[str],
     output: PathLike,
     mask: MaskLike = None,
+    margin: float = 0.0,
     grid: RasterLike | None = None,
     cell_size: float | None = None,
     crs: str | None = None,
@@ -28,27 +29,25 @@ def interpolate(
 ) -> dict[str, Path]:
     """Grid the fields of dense sensor or yield points by local kriging, a band for each.
 
-    `cell_size` is in metres. `crs` is the map's, and that of points which state none. With
-    `clean`, outliers are left out; `rejected` lists them.
+    `cell_size` is in metres, and so is the `margin` by which a mask of polygons is widened. `crs`
+    is the map's, and that of points which state none. With `clean`, outliers are left out;
+    `rejected` lists them.
     """
-    from ..core.band import Band
     from ..core.run import Run
     from ..mapping.interpolation import (
         SensorPoints,
-        check_cover,
         fit_surfaces,
         rejection_reasons,
-        surface_tile,
+        write_surfaces,
     )
     from ..rasters.area import USUAL_CELLS, open_area
-    from ..rasters.tiles import run_tiles
-    from ..rasters.tiling import Tiling
-    from ..rasters.writer import RasterOutput
     from ..tables.read import read_table
     from ..tables.write import check_formats, write_rejected
 
     source, names, run = as_vector(input), listed(fields), Run(threads=threads, feedback=feedback)
     check_formats(rejected)
+    if not 0 <= margin < float("inf"):
+        raise ScorpanError(f"MARGIN is {margin}; give metres, or 0 for none.")
     with Staging([rejected, report], inputs=[source, mask, grid], rasters=[output]) as staging:
         points = SensorPoints.read(read_table(source, feedback, wanted=names), names, feedback)
         table = points.table
@@ -58,6 +57,7 @@ def interpolate(
             table.crs,
             table.name,
             mask=mask,
+            margin=margin,
             grid=grid,
             cell_size=cell_size,
             grid_crs=crs,
@@ -65,14 +65,7 @@ def interpolate(
             feedback=feedback,
         ) as area:
             surfaces = fit_surfaces(points, area, clean, run.part(0, 0.3))
-            cells = run_tiles(
-                partial(surface_tile, [surface.kriging for surface in surfaces], area),
-                area.grid,
-                {"surfaces": RasterOutput(staging[output], [Band(one.name) for one in surfaces])},
-                Tiling(bytes_per_cell=150 + 4 * len(surfaces)),
-                run.part(0.3, 1),
-            )
-        check_cover(surfaces, cells, feedback)
+            write_surfaces(surfaces, area, staging[output], run.part(0.3, 1))
         if rejected:
             write_rejected(staging[rejected], table, rejection_reasons(points, surfaces))
         if report:

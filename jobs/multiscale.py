@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..core.feedback import LOGGED, Feedback
+from ..core.scales import PAPER_SIZES
 from ..core.staging import PathLike, Staging
 from ..rasters.source import Names, Rasters, as_sources
 
@@ -12,7 +13,7 @@ def multiscale(
     *,
     covariates: Rasters,
     output: PathLike,
-    sizes: str | Iterable[int] | None = None,
+    sizes: str | Iterable[int] = PAPER_SIZES,
     categorical: Names = None,
     continuous: Names = None,
     threads: int = 0,
@@ -20,8 +21,8 @@ def multiscale(
 ) -> dict[str, Path]:
     """Write each covariate's mean over squares of several sizes, as `name_mean3` and so on.
 
-    `sizes` are odd numbers of cells, by default 1, 3, 5, 7, 9, 15, 21 and 29. Size 1 is the
-    covariate itself, under its own name. Classes have no mean, and are written once as they are.
+    `sizes` are odd numbers of cells. Size 1 is the covariate itself, under its own name. Classes
+    have no mean, and are written once as they are.
     """
     from ..core.run import Run
     from ..covariates.multiscale import read_sizes, write_means

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import shapely
 from rasterio.windows import Window
 
 from ..core.arrays import Array
+from ..core.band import Band
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.limits import check_limit
@@ -18,7 +21,9 @@ from ..covariates.sensors.outliers import find_outliers
 from ..covariates.sensors.readings import Readings, find_tracks, search_tree
 from ..covariates.sensors.variogram import fit_variogram
 from ..rasters.area import MapArea
-from ..rasters.tiles import Tile
+from ..rasters.tiles import Tile, run_tiles
+from ..rasters.tiling import Tiling
+from ..rasters.writer import RasterOutput
 from ..samples.cleaning import misplaced
 from ..samples.placing import STRAY, find_strays, single_points
 from ..tables.table import Table
@@ -54,11 +59,19 @@ class SensorPoints:
         placed = np.flatnonzero(reasons == "")
         _refuse_few(len(placed), f"'{table.name}' has")
         x, y = shapely.get_coordinates(table.geometry[placed]).T
-        strays = find_strays(x, y, table.crs, trim=0.02, widths=1)
-        if strays.sum() >= FEWEST_PLACES:  # Enough to be another field.
-            strays[:] = False
+        strays = _stray_fixes(x, y, table.crs)
         reasons[placed[strays]] = STRAY
         return cls(table, x[~strays], y[~strays], reasons, values)
+
+
+def _stray_fixes(x: Array, y: Array, crs: str | None) -> Array:
+    """A few fixes beside the survey, or a heap far from it, but not enough to be another field."""
+    strays = np.zeros(len(x), bool)
+    for trim, widths in ((0.02, 1), (0.25, 100)):
+        found = find_strays(x, y, crs, trim, widths)
+        if len(np.unique(x[found] + 1j * y[found])) < FEWEST_PLACES:
+            strays |= found
+    return strays
 
 
 @dataclass(frozen=True)
@@ -80,32 +93,7 @@ def fit_surfaces(points: SensorPoints, area: MapArea, clean: bool, run: Run) -> 
     places = replace(places, tracks=find_tracks(places))
     if places.tracks is None:
         run.feedback.info("The points form no tracks, so no errors of single passes are filtered.")
-    placed = np.flatnonzero(points.reasons == "")
-
-    def fit(name: str, run: Run) -> Surface:
-        field, reasons = points.table.describe(name), points.reasons.copy()
-        values = points.fields[name][placed]
-        reasons[placed[~np.isfinite(values)]] = EMPTY
-        readings = replace(places, values=values).take(np.isfinite(values))
-        _refuse_sparse(readings, f"{field} has values at")
-        resolution = readings.resolution
-        run.feedback.check()
-        if clean:
-            found = find_outliers(readings, run.feedback)
-            reasons[placed[np.isfinite(values)]] = found
-            readings = readings.take(found == "")
-        if not np.ptp(readings.values):
-            raise ScorpanError(
-                f"{field} is {readings.values[0]:g} everywhere"
-                f"{' but at outliers' if np.ptp(values[np.isfinite(values)]) else ''}; "
-                "choose a field that varies."
-            )
-        variogram = fit_variogram(readings, resolution, run.feedback)
-        kriging = LocalKriging.fit(
-            readings, variogram, max(resolution, min(area.grid.cell_size) / 2)
-        )
-        return Surface(name, kriging, reasons, readings.values.mean(), readings.values.std())
-
+    fit = partial(_fit_surface, points, places, min(area.grid.cell_size), clean)
     threads = min(run.workers, max(1, _READINGS_AT_ONCE // len(xy)))
     surfaces = replace(run, threads=threads).map(fit, list(points.fields))
     for surface in surfaces:
@@ -113,6 +101,31 @@ def fit_surfaces(points: SensorPoints, area: MapArea, clean: bool, run: Run) -> 
         used = count(int((surface.reasons == "").sum()), "point")
         run.feedback.info(f"'{surface.name}': {used} used; left out: {left_out or 'none'}.")
     return surfaces
+
+
+def _fit_surface(
+    points: SensorPoints, places: Readings, cell_size: float, clean: bool, name: str, run: Run
+) -> Surface:
+    field, reasons = points.table.describe(name), points.reasons.copy()
+    placed = np.flatnonzero(reasons == "")
+    values = points.fields[name][placed]
+    known = np.isfinite(values)
+    reasons[placed[~known]] = EMPTY
+    readings = replace(places, values=values).take(known)
+    _refuse_sparse(readings, f"{field} has values at")
+    resolution = readings.resolution
+    run.feedback.check()
+    if clean:
+        reasons[placed[known]] = found = find_outliers(readings, run.feedback)
+        readings = readings.take(found == "")
+    if not np.ptp(readings.values):
+        raise ScorpanError(
+            f"{field} is {readings.values[0]:g} everywhere"
+            f"{' but at outliers' if np.ptp(values[known]) else ''}; choose a field that varies."
+        )
+    variogram = fit_variogram(readings, resolution, run.feedback)
+    kriging = LocalKriging.fit(readings, variogram, max(resolution, cell_size / 2))
+    return Surface(name, kriging, reasons, readings.values.mean(), readings.values.std())
 
 
 def rejection_reasons(points: SensorPoints, surfaces: Sequence[Surface]) -> Array:
@@ -127,7 +140,15 @@ def rejection_reasons(points: SensorPoints, surfaces: Sequence[Surface]) -> Arra
     return reasons
 
 
-def surface_tile(
+def write_surfaces(surfaces: Sequence[Surface], area: MapArea, path: Path, run: Run) -> None:
+    job = partial(_surface_tile, [surface.kriging for surface in surfaces], area)
+    output = RasterOutput(path, [Band(surface.name) for surface in surfaces])
+    tiling = Tiling(bytes_per_cell=150 + 4 * len(surfaces))
+    cells = run_tiles(job, area.grid, {"surfaces": output}, tiling, run)
+    _check_cover(surfaces, cells, run.feedback)
+
+
+def _surface_tile(
     krigings: Sequence[LocalKriging], area: MapArea, window: Window, feedback: Feedback
 ) -> Tile | None:
     """The summary counts the cells to map, and then those that each field reaches."""
@@ -142,7 +163,7 @@ def surface_tile(
     return Tile({"surfaces": image}, np.array([len(rows), *np.isfinite(image).sum(axis=(1, 2))]))
 
 
-def check_cover(surfaces: Sequence[Surface], cells: Array | None, feedback: Feedback) -> None:
+def _check_cover(surfaces: Sequence[Surface], cells: Array | None, feedback: Feedback) -> None:
     """`cells` is the sum of the tiles' summaries."""
     if cells is None:
         raise ScorpanError("No cell's centre lies in the area to map; give a smaller CELL_SIZE.")

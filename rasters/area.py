@@ -11,20 +11,16 @@ from affine import Affine
 from pyproj import Geod
 from pyproj.crs import ProjectedCRS
 from pyproj.crs.coordinate_operation import LambertAzimuthalEqualAreaConversion
-from rasterio.windows import Window
-from scipy import ndimage
 
 from ..core.arrays import Array
 from ..core.crs import parse_crs, reproject, unit_size
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
-from ..core.grid import Bounds, Grid
-from ..core.text import number
+from ..core.grid import Bounds, Grid, describe_grid
 from ..tables.datums import WGS84
-from ..tables.read import read_table
-from ..tables.source import as_vector
 from .extent import covering
-from .mask import Mask, is_raster, open_mask
+from .mask import Mask, is_given, is_raster, open_mask, read_polygons
+from .outline import Outline, OutlineMask, convex_hull
 from .source import ArraySource, MaskLike, RasterLike, as_source
 from .stack import read_grid
 
@@ -35,7 +31,6 @@ USUAL_CELLS = 100_000
 _SPARSEST = 40
 # A UTM zone is true within 0.3 % up to this many degrees from its central meridian.
 _UTM_REACH = 4.5
-_OUTLINE_NODES = 400
 
 
 @dataclass(frozen=True)
@@ -58,17 +53,17 @@ def open_area(
     grid: RasterLike | None = None,
     cell_size: float | None = None,
     grid_crs: str | None = None,
+    margin: float = 0.0,
     cells: int = USUAL_CELLS,
     feedback: Feedback = LOGGED,
 ) -> Iterator[MapArea]:
     """Where to map the finite points of the layer `name`: the mask, else their surroundings.
 
     The grid is `grid`, or a raster mask's own, or one with about `cells` cells in the area.
-    Points without a CRS are in `grid_crs`, else in the grid's or the mask's.
+    Points without a CRS are in `grid_crs`, else in the grid's or the mask's. A mask of polygons
+    is widened by `margin` metres.
     """
-    boundary = (
-        None if mask is None or (isinstance(mask, str) and not mask) else _read_boundary(mask)
-    )
+    boundary = _read_boundary(mask) if is_given(mask) else None
     given = read_grid(grid) if grid else None
     if given and cell_size:
         raise ScorpanError("GRID and CELL_SIZE both set the size of the cells; give only one.")
@@ -76,15 +71,18 @@ def open_area(
     check_coordinates(x, y, crs, name)
     plane = grid_crs if grid_crs and not parse_crs(grid_crs).is_geographic else None
     if boundary:
-        boundary = boundary.or_in(crs)
+        boundary = boundary.with_default_crs(crs)
         corners = shapely.get_coordinates(boundary.shapes_in(crs)).T
         plane = plane or fitting_crs(np.append(x, corners[0]), np.append(y, corners[1]), crs)
         if boundary.grid and not (given or cell_size or grid_crs or boundary.grid.is_geographic):
             given = replace(boundary.grid, crs=boundary.crs)
-        bounds, size = boundary.extent_around(*reproject(x, y, crs, plane), plane, name)
+        boundary.refuse_to_miss(*reproject(x, y, crs, plane), plane, name)
+        boundary = boundary.widened(margin, plane)
+        shapes = boundary.shapes_in(plane)
+        bounds, size = tuple(shapely.total_bounds(shapes)), shapely.area(shapes).sum()
     else:
         plane = plane or fitting_crs(x, y, crs)
-        outline = _Outline.around(*reproject(x, y, crs, plane), plane, name)
+        outline = Outline.around(*reproject(x, y, crs, plane), plane, name)
         bounds, size = outline.bounds, outline.size
 
     if given:
@@ -92,18 +90,22 @@ def open_area(
         if not chosen.contains(*reproject(x, y, crs, chosen.crs)).any() and not boundary:
             raise ScorpanError(f"GRID holds no point of '{name}'; check the CRS of both.")
     else:
-        box = (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
-        side = math.sqrt(max(size, box / _SPARSEST) / cells) * _metres_per_unit(bounds, plane)
-        chosen = grid_over(bounds, plane, cell_size or round_size(side))
+        chosen = grid_over(bounds, plane, cell_size or _cell_size_for(cells, bounds, size, plane))
     feedback.info(f"The map has {describe_grid(chosen)}.")
-    area = open_mask(boundary.source, chosen) if boundary else _OutlineMask(outline, chosen)
+    area = open_mask(boundary.source, chosen) if boundary else OutlineMask(outline, chosen)
     with closing(area):
         yield MapArea(chosen, area, crs)
 
 
+def _cell_size_for(cells: int, bounds: Bounds, size: float, crs: str | None) -> float:
+    """In round metres, for about this many cells in an area of `size` within the bounds."""
+    box = (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
+    return round_size(math.sqrt(max(size, box / _SPARSEST) / cells) * _metres_per_unit(bounds, crs))
+
+
 def surroundings(x: Array, y: Array, grid: Grid) -> Mask:
     """The mask that `open_area` gives without one, for points in the CRS of the grid it chose."""
-    return _OutlineMask(_Outline.around(x, y, grid.crs, "the samples"), grid)
+    return OutlineMask(Outline.around(x, y, grid.crs, "the samples"), grid)
 
 
 def fitting_crs(x: Array, y: Array, crs: str | None) -> str | None:
@@ -157,11 +159,6 @@ def round_size(metres: float, up: bool = False) -> float:
     return float(f"{sizes[np.abs(np.log(sizes / metres)).argmin()]:.2g}")
 
 
-def describe_grid(grid: Grid) -> str:
-    system = f" in {parse_crs(grid.crs).name}" if grid.crs else ""
-    return f"{grid.width:,} × {grid.height:,} cells of {number(grid.cell_size[0])} m{system}"
-
-
 def check_coordinates(x: Array, y: Array, crs: str | None, name: str) -> None:
     """Refuse metres that are said to be degrees, and degrees that would be taken for metres."""
     could_be_degrees = (np.abs(x) <= 360) & (np.abs(y) <= 90)
@@ -190,7 +187,7 @@ class _Boundary:
     crs: str | None
     grid: Grid | None = None
 
-    def or_in(self, crs: str | None) -> "_Boundary":
+    def with_default_crs(self, crs: str | None) -> "_Boundary":
         if self.crs:
             return self
         if isinstance(self.source, ArraySource):
@@ -204,9 +201,17 @@ class _Boundary:
             self.shapes, lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], self.crs, crs))
         )
 
-    def extent_around(self, x: Array, y: Array, crs: str | None, name: str) -> tuple[Bounds, float]:
-        """Bounds and area in the CRS of the points, among which the mask must lie."""
-        shapes, hull = self.shapes_in(crs), _hull(x, y)
+    def widened(self, metres: float, plane: str | None) -> "_Boundary":
+        """A raster stays as it is."""
+        if self.grid or not metres:
+            return self
+        shapes = shapely.buffer(
+            shapely.make_valid(self.shapes_in(plane)), metres / unit_size(plane)
+        )
+        return _Boundary(replace(self.source, geometry=shapes, crs=plane), shapes, plane)
+
+    def refuse_to_miss(self, x: Array, y: Array, crs: str | None, name: str) -> None:
+        shapes, hull = self.shapes_in(crs), convex_hull(x, y)
         if not (
             np.isfinite(shapely.get_coordinates(shapes)).all()
             and shapely.intersects(shapely.make_valid(shapes), hull).any()
@@ -215,7 +220,6 @@ class _Boundary:
                 f"The mask '{self.source.name}' misses the points of '{name}'; check that it is "
                 "the right area, and the CRS of both."
             )
-        return tuple(shapely.total_bounds(shapes)), shapely.area(shapes).sum()
 
 
 def _read_boundary(mask: MaskLike) -> _Boundary:
@@ -224,79 +228,5 @@ def _read_boundary(mask: MaskLike) -> _Boundary:
         frame = shapely.box(*grid.bounds())
         frame = shapely.segmentize(frame, frame.length / 100)
         return _Boundary(as_source(mask), np.array([frame]), grid.crs, grid)
-    table = read_table(mask)
-    shapes = table.geometry[shapely.get_dimensions(table.geometry) == 2]
-    if not len(shapes):
-        raise ScorpanError(f"The mask '{table.name}' has no polygons; give polygons or a raster.")
-    return _Boundary(as_vector(mask), shapes, table.crs)
-
-
-def _hull(x: Array, y: Array) -> shapely.Geometry:
-    # As one line, the points cost no geometry object each.
-    return shapely.linestrings(np.append(x, x[0]), np.append(y, y[0])).convex_hull
-
-
-@dataclass(frozen=True)
-class _Outline:
-    """The morphological closing of points by a disc, with a margin of their mean spacing.
-
-    It fills the gaps between samples or tracks, and leaves out wide bays and the land between
-    fields. `depth` is the distance inside it at the nodes of `lattice`, negative outside.
-    """
-
-    lattice: Grid
-    depth: Array
-
-    @classmethod
-    def around(cls, x: Array, y: Array, crs: str | None, name: str) -> "_Outline":
-        span = math.hypot(np.ptp(x), np.ptp(y))
-        if not 0 < span < math.inf:
-            raise ScorpanError(
-                f"The points of '{name}' span no area; check their coordinates and CRS."
-            )
-
-        def spacing(area: float) -> float:
-            return max(math.sqrt(area / len(x)), span / len(x))
-
-        radius = max(4 * spacing(_hull(x, y).area), span / 20)
-        step = (span + 2 * radius) / _OUTLINE_NODES
-        pad = radius + 2 * step
-        box = (x.min() - pad, y.min() - pad, x.max() + pad, y.max() + pad)
-        lattice = Grid.over(box, crs).with_cell_size(step, step)
-        empty = np.ones((lattice.height, lattice.width), bool)
-        empty[tuple(along.astype(np.intp) for along in lattice.position(x, y))] = False
-        dilated = ndimage.distance_transform_edt(empty, step) <= radius
-        depth = ndimage.distance_transform_edt(dilated, step) - radius
-        margin = max(spacing((depth >= 0).sum() * step**2), step)
-        return cls(lattice, (depth + margin).astype(np.float32))
-
-    @property
-    def size(self) -> float:
-        return (self.depth >= 0).sum() * self.lattice.transform.a**2
-
-    @property
-    def bounds(self) -> Bounds:
-        x, y = self.lattice.coordinates(*np.nonzero(self.depth >= 0))
-        step = self.lattice.transform.a
-        return x.min() - step, y.min() - step, x.max() + step, y.max() + step
-
-
-@dataclass(frozen=True)
-class _OutlineMask:
-    """The mask of the cells among and beside the points."""
-
-    outline: _Outline
-    grid: Grid
-
-    def inside(self, window: Window) -> Array:
-        lattice = self.outline.lattice
-        rows, columns = np.mgrid[window.toslices()]
-        x, y = reproject(*self.grid.coordinates(rows, columns), self.grid.crs, lattice.crs)
-        nodes = np.nan_to_num(np.array(lattice.position(x, y)) - 0.5, nan=-1, posinf=-1, neginf=-1)
-        depth = ndimage.map_coordinates(self.outline.depth, nodes, order=1, cval=-np.inf)
-        # However large a cell is, it is inside if it holds a point.
-        slack = math.hypot(*self.grid.cell_size) / 2 / unit_size(lattice.crs)
-        return (depth >= -slack) & (depth > self.outline.depth.min())
-
-    def close(self) -> None:
-        pass
+    table = read_polygons(mask)
+    return _Boundary(table, table.geometry, table.crs)

@@ -22,9 +22,9 @@ from .layer import Declaration, Layer
 from .metadata import OWN_MARK
 from .units import units_differ
 
-# What ERDAS, ENVI, ArcGIS, netCDF, R and GeoPackage call a band that nobody has named.
+# What formats and programs, from ERDAS to GMT and Earth Engine, call a band that nobody has named.
 _DEFAULT_NAME = r"(?i)(layer|lyr|band)[ _.]?{index}"
-_DEFAULT_NAMES_OF_A_SINGLE_BAND = ("Height", "layer")
+_DEFAULT_NAME_OF_A_SINGLE_BAND = r"Height|layer|z|b1|band_data|__xarray_dataarray_variable__"
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _named(layer: Layer, index: int, declaration: Declaration) -> Covariate:
     band, reason, is_hint = declaration
     is_alone = len(layer.indexes) == 1
     is_default = re.fullmatch(_DEFAULT_NAME.format(index=index), band.name) or (
-        is_alone and band.name in _DEFAULT_NAMES_OF_A_SINGLE_BAND
+        is_alone and re.fullmatch(_DEFAULT_NAME_OF_A_SINGLE_BAND, band.name)
     )
     default_name = band.name if is_default and reason != OWN_MARK else ""
     if default_name or not band.name:

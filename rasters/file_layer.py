@@ -56,6 +56,10 @@ class FileLayer(Layer):
             raise ScorpanError(
                 f"The layer '{self.name}' has no raster bands; pick one of its parts{parts}."
             )
+        if any("complex" in dtype for dtype in dataset.dtypes):
+            raise ScorpanError(
+                f"The layer '{self.name}' holds complex numbers; give their amplitude or phase."
+            )
         super().__init__(self.source, grid, indexes)
         if unknown := set(self.source.bands) - self.chosen:
             raise ScorpanError(f"The layer '{self.name}' has no band {min(unknown)}; pick another.")
@@ -100,7 +104,11 @@ class FileLayer(Layer):
 
     def declarations(self) -> list[Declaration]:
         with self.dataset() as dataset:
-            return read_bands(dataset, self.indexes, self.source.class_labels)
+            return read_bands(dataset, self.indexes, self.source.class_labels, self._stored_probes)
+
+    def _stored_probes(self, index: int) -> Array:
+        parts = self.probe_windows()
+        return np.concatenate([self._read_declared([index], w, np.float64).ravel() for w in parts])
 
     def _read_declared(self, indexes: Sequence[int], window: Window, dtype: type) -> Array:
         with self.dataset() as dataset:

@@ -12,8 +12,13 @@ HUGE = 0.99e20
 _TYPE_LIMITS = [
     sign * 2.0**bits + step for bits in (15, 31, 63) for sign, step in ((-1, 0), (-1, 1), (1, -1))
 ] + [2.0**bits - 1 for bits in (7, 8, 16, 32, 64)]
-_NINES = [-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -9999.99, 9999, -99999, 99999]
-_USUAL = np.array([*_TYPE_LIMITS, *_NINES, -128, -999999, -9999999, -9.99e8], np.float32)
+_NINES = [-99, -99.9, -99.99, -999.9, -999.99, -9999.9, -9999.99, -9.99e8] + [
+    sign * (10**digits - 1) for digits in range(3, 9) for sign in (-1, 1)
+]
+_POWERS_OF_TEN = [sign * 10.0**power for power in range(9, 20) for sign in (-1, 1)]
+# A product's second and third reason for having no value.
+_NEXT_IN_LINE = [-9998, -8888, -7777, -32766]
+_USUAL = np.array([-128, *_TYPE_LIMITS, *_NINES, *_POWERS_OF_TEN, *_NEXT_IN_LINE], np.float32)
 
 
 def is_usual_fill(value: float) -> bool:

@@ -21,8 +21,9 @@ _MOST_LATTICE_CELLS, _MOST_LATTICE_VALUES = 2**20, 2**24
 
 
 def holes_in(missing: Array) -> Array:
-    """(band, row, column): where a band has no value although most others have."""
-    bands = len(missing)
+    """(band, row, column): where a band has no value although most others, if any, have."""
+    if (bands := len(missing)) == 1:
+        return missing
     return missing & (2 * (bands - missing.sum(axis=0, dtype=np.int16)) > bands - 1)
 
 

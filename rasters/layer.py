@@ -97,7 +97,7 @@ class Layer(ABC):
         """Pieces of a band from all over the raster, enough to judge what it holds."""
         found = 0
         for per_side in _PROBES_PER_SIDE:
-            lattice = self._probe_windows(per_side)
+            lattice = self.probe_windows(per_side)
             for window in lattice:
                 piece = self.read([index], window, [band], dtype)[0]
                 found += int(np.count_nonzero(piece == piece))
@@ -134,7 +134,7 @@ class Layer(ABC):
                     f"{where} holds {value:g}, far from its other values: taken as nodata."
                 )
 
-    def _probe_windows(self, per_side: int) -> list[Window]:
+    def probe_windows(self, per_side: int = _PROBES_PER_SIDE[0]) -> list[Window]:
         def spans(length: int) -> list[tuple[int, int]]:
             if length <= per_side * _PROBE_SIZE:
                 return [(0, length)]
@@ -179,7 +179,7 @@ class Layer(ABC):
     def _range(self, index: int, thorough: bool) -> Range:
         """Of the stored values that no fill could be, in the probes or all over the band."""
         if (index, thorough) not in self._ranges:
-            parts = self._probe_windows(_PROBES_PER_SIDE[0])
+            parts = self.probe_windows()
             if thorough:
                 parts = self.scan_windows
                 chosen = np.linspace(0, len(parts) - 1, _MOST_SCANS_FOR_A_RANGE).round()

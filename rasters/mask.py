@@ -1,7 +1,7 @@
 """The area to map, from polygons or from a raster."""
 
 import os
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import rasterio
@@ -15,9 +15,13 @@ from ..core.band import Band
 from ..core.errors import ScorpanError
 from ..core.grid import Grid, padded
 from .align import AlignedLayer
+from .locate import gdal_path, open_quietly
 from .opening import open_layer
 from .shapes import in_grid_longitudes
 from .source import ArraySource, MaskLike, RasterSource
+
+if TYPE_CHECKING:
+    from ..tables.table import Table
 
 
 class Mask(Protocol):
@@ -34,10 +38,24 @@ def is_raster(mask: MaskLike) -> bool:
     if not isinstance(mask, str | os.PathLike):
         return isinstance(mask, RasterSource | ArraySource)
     try:
-        with rasterio.open(mask) as dataset:
+        with open_quietly(gdal_path(os.fspath(mask), "mask")) as dataset:
             return dataset.count > 0
-    except RasterioError:
+    except (RasterioError, ScorpanError):
         return False
+
+
+def is_given(mask: MaskLike) -> bool:
+    return mask is not None and not (isinstance(mask, str) and not mask)
+
+
+def read_polygons(mask: MaskLike) -> "Table":
+    from ..tables.read import read_table  # Brings pandas, which raster tools can do without.
+
+    table = read_table(mask)
+    has_area = (shapely.get_dimensions(table.geometry) == 2) & ~shapely.is_empty(table.geometry)
+    if not has_area.any():
+        raise ScorpanError(f"The mask '{table.name}' has no polygons; give polygons or a raster.")
+    return table.take(np.flatnonzero(has_area))
 
 
 class RasterMask:
@@ -60,18 +78,11 @@ class PolygonMask:
     """Cells whose centre lies in a polygon."""
 
     def __init__(self, mask: MaskLike, grid: Grid) -> None:
-        from ..tables.read import read_table  # Brings pandas, which raster tools can do without.
-
-        table = read_table(mask)
-        shapes = table.geometry_in(grid.crs)
-        shapes = in_grid_longitudes(shapes[shapely.get_dimensions(shapes) == 2], grid, table.crs)
+        table = read_polygons(mask)
+        shapes = in_grid_longitudes(table.geometry_in(grid.crs), grid, table.crs)
         shapes = shapely.get_parts(shapely.make_valid(shapely.get_parts(shapes)))
         self._polygons = shapely.STRtree(shapes[shapely.get_dimensions(shapes) == 2])
         self._grid = grid
-        if not len(self._polygons):
-            raise ScorpanError(
-                f"The mask '{table.name}' has no polygons; give polygons or a raster."
-            )
         if not len(self._polygons.query(shapely.box(*grid.bounds()), "intersects")):
             raise _misses_the_covariates(table.name)
 

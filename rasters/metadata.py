@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree  # nosec B405: only GDAL's own output is parsed
@@ -14,14 +14,16 @@ import rasterio.shutil
 from rasterio.enums import ColorInterp
 from rasterio.io import MemoryFile
 
+from ..core.arrays import Array
 from ..core.band import DIRECTIONS, Band
+from ..core.errors import ScorpanError
 from .layer import Declaration
 
 # Set on every band that Scorpan writes, so that nothing has to be guessed about it.
 _KIND = "SCORPAN_KIND"
 OWN_MARK = "as Scorpan wrote it"
 
-_LARGEST_STEP_IN_A_RAMP = 32
+_LARGEST_STEP_IN_A_RAMP, _FEWEST_STEPS_TO_FOLLOW = 32, 12
 
 # GDAL's numbers for the type and the usage of a column in an attribute table.
 _TEXT_TYPE = "2"
@@ -30,10 +32,13 @@ _VALUE_NAME = re.compile(r"(pixel|cell|raster)?[ _]?val(ue|or|eur)?|wert|(grid|c
 
 
 def read_bands(
-    dataset: Any, indexes: list[int], styled: dict[int, dict[int, str]]
+    dataset: Any,
+    indexes: list[int],
+    styled: dict[int, dict[int, str]],
+    probe: Callable[[int], Array],
 ) -> list[Declaration]:
-    """`styled` has the labels of the bands with a paletted style in QGIS."""
-    tables = _attribute_labels(dataset)
+    """`styled` has the labels of QGIS's paletted styles; `probe` gives some of a band's values."""
+    tables = _attribute_labels(dataset, probe)
     return [_read_band(dataset, i, tables.get(i, {}), styled.get(i)) for i in indexes]
 
 
@@ -41,14 +46,13 @@ def _read_band(
     dataset: Any, index: int, table: dict[int, str], styled: dict[int, str] | None
 ) -> Declaration:
     tags = dataset.tags(index)
-    marked = json.loads(tags.get("SCORPAN_LABELS", "{}"))
     band = Band(
         name=(dataset.descriptions[index - 1] or "").strip(),
         unit=dataset.units[index - 1] or "",
         factor=tags.get("SCORPAN_FACTOR", "").lower(),
         direction=tags["SCORPAN_DIRECTION"] if tags.get("SCORPAN_DIRECTION") in DIRECTIONS else "",
         categorical=True,
-        labels={int(code): label for code, label in marked.items()} | table | (styled or {}),
+        labels=_marked_labels(tags, dataset.name) | table | (styled or {}),
         credit=tags.get("SCORPAN_CREDIT", ""),
     )
     if tags.get(_KIND) == "classes":
@@ -65,18 +69,34 @@ def _read_band(
     return Declaration(replace(band, categorical=False), OWN_MARK if _KIND in tags else "")
 
 
+def _marked_labels(tags: dict[str, str], file: str) -> dict[int, str]:
+    try:
+        marked = json.loads(tags.get("SCORPAN_LABELS", "{}"))
+        return {int(code): str(label) for code, label in marked.items()}
+    except (ValueError, AttributeError) as error:
+        raise ScorpanError(
+            f"SCORPAN_LABELS in '{file}' is no JSON from code to label; correct or remove it."
+        ) from error
+
+
 def _is_ramp(colours: dict[int, tuple[int, ...]]) -> bool:
-    """Whether the next value mostly has a similar colour. Unused entries are black."""
+    """Whether each colour mostly is like the last, or goes on in its direction.
+
+    Unused entries are black.
+    """
     table = np.array([colour[:3] for colour in colours.values()])
-    steps = np.abs(np.diff(table, axis=0)).max(axis=1)[table[1:].any(axis=1)]
-    return not len(steps) or bool(np.median(steps) < _LARGEST_STEP_IN_A_RAMP)
+    steps = np.diff(table, axis=0)[table[1:].any(axis=1)]
+    changes = np.diff(steps, axis=0) if len(steps) >= _FEWEST_STEPS_TO_FOLLOW else steps
+    return not len(steps) or any(
+        np.median(np.abs(some).max(axis=1)) < _LARGEST_STEP_IN_A_RAMP for some in (steps, changes)
+    )
 
 
 def _names_a_class(label: str) -> bool:
     return not re.fullmatch(r"[-+<>=≤≥–\d\s.,%]*|no ?data|background|unclassified", label.lower())
 
 
-def _attribute_labels(dataset: Any) -> dict[int, dict[int, str]]:
+def _attribute_labels(dataset: Any, probe: Callable[[int], Array]) -> dict[int, dict[int, str]]:
     """Class names per band. rasterio has no call for them, but a VRT of any format lists them."""
     has_sidecar = any(file.lower().endswith((".aux.xml", ".vat.dbf")) for file in dataset.files)
     if not (has_sidecar or any("int" in dtype for dtype in dataset.dtypes)):
@@ -84,16 +104,17 @@ def _attribute_labels(dataset: Any) -> dict[int, dict[int, str]]:
     with MemoryFile(ext=".vrt") as memory:
         rasterio.shutil.copy(dataset, memory.name, driver="VRT")
         root = ElementTree.fromstring(memory.read().decode(errors="replace"))  # nosec B314
-    return {int(band.attrib["band"]): _labels(band) for band in root.findall("VRTRasterBand")}
+    bands = {int(band.attrib["band"]): band for band in root.findall("VRTRasterBand")}
+    return {index: _labels(band, partial(probe, index)) for index, band in bands.items()}
 
 
-def _labels(band: ElementTree.Element) -> dict[int, str]:
+def _labels(band: ElementTree.Element, probe: Callable[[], Array]) -> dict[int, str]:
     names = {code: name.text for code, name in enumerate(band.iter("Category")) if name.text}
     table = band.find("GDALRasterAttributeTable")
-    return names if table is None else names | _table_labels(table)
+    return names if table is None else names | _table_labels(table, probe)
 
 
-def _table_labels(table: ElementTree.Element) -> dict[int, str]:
+def _table_labels(table: ElementTree.Element, probe: Callable[[], Array]) -> dict[int, str]:
     """A table without text says nothing: ArcGIS writes one for any integer raster."""
     rows = [[(cell.text or "").strip() for cell in row] for row in table.iter("Row")]
     columns = [
@@ -113,7 +134,7 @@ def _table_labels(table: ElementTree.Element) -> dict[int, str]:
     if not texts:
         return {}
     labels = min(texts, key=lambda column: column.usage != _NAME_USAGE).cells
-    codes = _codes(table, columns)
+    codes = _codes(table, columns, probe)
     return {int(code): label for code, label in zip(codes, labels, strict=False) if label}
 
 
@@ -128,19 +149,32 @@ def _is_colour(column: _Column) -> bool:
     return all(re.fullmatch(r"(#[\da-fA-F]{6,8})?", cell) for cell in column.cells)
 
 
-def _codes(table: ElementTree.Element, columns: list[_Column]) -> Iterable[float]:
-    """Each row's code: by a column's usage, else by its name, else by the row's number."""
-    numeric = [column for column in columns if column.type != _TEXT_TYPE]
-    found = [column for column in numeric if column.usage in (_VALUE_USAGE, _LOWEST_USAGE)]
-    found += [column for column in numeric if _VALUE_NAME.fullmatch(column.name.lower())]
-    if not found and "Row0Min" not in table.attrib:
-        # R's terra and GDAL's readers of tables put the codes first, under any name.
-        first = columns[0]
-        is_key = first in numeric and len(set(first.cells)) == len(first.cells)
-        found = [first] if is_key and first.usage == _GENERIC_USAGE and not _is_count(first) else []
-    if found:
-        return [float(cell or 0) for cell in found[0].cells]
-    return count(float(table.get("Row0Min", 0)), float(table.get("BinSize", 1)))
+def _codes(table: ElementTree.Element, columns: list[_Column], probe: Callable[[], Array]) -> Array:
+    """Each row's code: by a column's usage, else from the candidate that fits the band's values.
+
+    Among equals, a column named like `Value` comes first, then the first column, where R's terra
+    puts the codes under any name, then the rows' numbers.
+    """
+    numeric = {
+        column: np.array([float(cell or 0) for cell in column.cells])
+        for column in columns
+        if column.type != _TEXT_TYPE
+    }
+    for column, codes in numeric.items():
+        if column.usage in (_VALUE_USAGE, _LOWEST_USAGE):
+            return codes
+    rows = np.arange(len(columns[0].cells))
+    keys = {
+        column: codes
+        for column, codes in numeric.items()
+        if column.usage == _GENERIC_USAGE and len(set(codes)) == len(rows)
+    }
+    candidates = [numeric[one] for one in numeric if _VALUE_NAME.fullmatch(one.name.lower())]
+    if columns[0] in keys and "Row0Min" not in table.attrib and not _is_count(columns[0]):
+        candidates.append(keys[columns[0]])
+    candidates.append(float(table.get("Row0Min", 0)) + float(table.get("BinSize", 1)) * rows)
+    seen = np.unique(probe())
+    return max([*candidates, *keys.values()], key=lambda codes: np.isin(seen, codes).sum())
 
 
 def _is_count(column: _Column) -> bool:

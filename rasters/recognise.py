@@ -25,9 +25,10 @@ _TELLING_WORDS = (
     ),
     (
         False,
-        r"clay|sand|silt|argil[ae]|arcilla|ph|soc|carbon|cec|awc|ksat|depth|thickness|content|"
-        r"dem|dtm|elev(ation)?|altitude|height|slope|twi|ndvi|evi|temperature|"
-        r"prec(ip(itation)?)?|rain(fall)?",
+        r"(clay|sand|silt)(total|content|pct)?|(cly|snd|slt)ppt|argil[ae]|arcilla|sable|limon?|"
+        r"ton|schluff|.*gehalt|lutum|ph|soc|s?om|humus|carbon|nitrogen|cec|awc|ksat|moisture|"
+        r"depth|thickness|content|yield|dem|dtm|elev(ation)?|altitude|height|slope|twi|ndvi|evi|"
+        r"temp(erature)?|prec(ip(itation)?)?|rain(fall)?",
     ),
     (True, r"soils?|rocks?|crops?"),
 )

@@ -10,18 +10,16 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.band import Band
-from ..core.crs import parse_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
-from ..core.grid import Grid, padded
+from ..core.grid import Grid, describe_grid, padded
 from ..core.options import listed, option
-from ..core.text import number
 from .align import AlignedLayer, Footprints
 from .cache import capped_cache
 from .catalogue import Covariate, common_grid, find, list_covariates, quoted, share_crs
 from .gaps import LARGEST_HOLE, NearestValues, fill_small_holes, holes_in
 from .interpret import check_hint, interpret, match_bands
-from .mask import Mask, open_mask
+from .mask import Mask, is_given, open_mask
 from .opening import open_layer
 from .source import GAPS, MaskLike, Names, RasterLike, Rasters, as_sources
 from .tiling import Tiling
@@ -98,12 +96,7 @@ class Stack:
     @property
     def grid_summary(self) -> str:
         """The grid, and the layers whose detail it loses, for the log and the report."""
-        grid = self.grid
-        width, height = map(number, grid.cell_size)
-        crs = parse_crs(grid.crs).name if grid.crs else "no CRS"
-        text = (
-            f"The grid has {grid.width:,} × {grid.height:,} cells of {width} × {height} m ({crs})."
-        )
+        text = f"The grid has {describe_grid(self.grid)}."
         if finer := dict.fromkeys(r.layer.name for _, r in self._readers if r.coarsens):
             text += f" It coarsens {quoted(finer)}."
         return text
@@ -194,9 +187,7 @@ def open_bare_stack(grid: Grid, mask: MaskLike = None) -> Iterator[Stack]:
 
 
 def _open_area(mask: MaskLike, grid: Grid, cleanup: ExitStack) -> Mask | None:
-    if mask is None or (isinstance(mask, str) and not mask):
-        return None
-    return cleanup.enter_context(closing(open_mask(mask, grid)))
+    return cleanup.enter_context(closing(open_mask(mask, grid))) if is_given(mask) else None
 
 
 def read_grid(raster: RasterLike) -> Grid:

@@ -120,6 +120,8 @@ def _scan(stack: Stack, needs: Needs, run: Run) -> tuple[Cells, Array]:
     if not sum(mapped):
         raise ScorpanError(
             "No cell to map has a value in every covariate; check MASK and the layers."
+            if stack.bands
+            else "No cell's centre lies in the area to map; give a smaller CELL_SIZE."
         )
     step = max(1, math.isqrt(sum(mapped) // _SAMPLE_CELLS))
     places = _on_lattice(tiles, packed, Lattice(stack.grid, step))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.band import Band
+from ..core.grid import describe_grid
 from ..core.text import count, number, tally
 from ..mapping.interpolation import Surface
-from ..rasters.area import describe_grid
 from ..rasters.preview import read_preview
 from ..rasters.styles import style_for
 from .figures import maps

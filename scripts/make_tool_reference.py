@@ -21,7 +21,7 @@ the command line. A list of layers is a repeated parameter, and an option goes b
 qgis_process run scorpan:stack -- COVARIATES=dem.tif COVARIATES=geology.tif OUTPUT=stack.tif
 ```
 
-Without QGIS, `scorpan.jobs` has a function for each tool but the workflows.
+Without QGIS, `scorpan.jobs` has a function for each tool but `printmap` and the workflows.
 Its parameters are in lower case (`class_` for `CLASS`), and options also go by these names:
 
 ```python

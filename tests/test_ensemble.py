@@ -20,8 +20,8 @@ from sklearn.svm import SVC
 from scorpan.core.band import Band
 from scorpan.core.cells import Cells, Needs, Surroundings
 from scorpan.core.errors import ScorpanError
-from scorpan.core.mean_filters import PAPER_SIZES
 from scorpan.core.run import Run
+from scorpan.core.scales import PAPER_SIZES
 from scorpan.models.combiner import Floor
 from scorpan.models.learners.agnostic_shap import agnostic_shap
 from scorpan.models.learners.base import Attribution, Target

@@ -14,8 +14,8 @@ from scorpan.core.band import Band
 from scorpan.core.cells import Cells, Needs, Surroundings
 from scorpan.core.errors import Cancelled, ScorpanError
 from scorpan.core.feedback import Feedback
-from scorpan.core.mean_filters import PAPER_SIZES
 from scorpan.core.run import Run
+from scorpan.core.scales import PAPER_SIZES
 from scorpan.models.learners.base import Target
 from scorpan.models.learners.forest.grow import Grower, Rules
 from scorpan.models.learners.forest.learners import (

@@ -1,5 +1,7 @@
 """Gridding dense sensor points."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,6 +161,27 @@ def test_land_far_from_the_readings_stays_empty(grid, tmp_path):
     assert any("from any reading, and stays empty" in message for message in messages)
 
 
+@pytest.mark.parametrize("jitter", [0, 2])
+def test_a_heap_of_fixes_far_away_is_left_out(grid, jitter):
+    points, count = survey(), 300 if jitter else 900
+    heap = points[:count].assign(x=WEST + 2e5 + np.linspace(0, jitter, count), y=NORTH)
+    image, *_, reasons = grid(pd.concat([heap, points]))
+    assert image.shape == grid(points)[0].shape
+    assert (reasons == "far from the other points").sum() == count
+
+
+def test_a_margin_reaches_samples_at_the_boundary(grid, tmp_path):
+    field = shapely.box(WEST + 60, NORTH - 240, WEST + 240, NORTH - 60)
+    table = Table(pd.DataFrame({"id": [1]}), np.array([field]), CRS, "")
+    mask = tmp_path / "field.gpkg"
+    write_table(mask, replace(table, geometry=table.geometry_in("EPSG:4326"), crs="EPSG:4326"))
+    image, x, y, _ = grid(survey(), mask=mask, margin=20)
+    beyond = shapely.distance(field, shapely.points(x, y))
+    assert np.isfinite(image[beyond < 19.8]).all()
+    assert np.isnan(image[beyond > 20.1]).all()
+    assert np.isfinite(image).sum() * 9 == pytest.approx(field.buffer(20).area, rel=0.02)
+
+
 def test_a_common_fill_value_is_no_pattern(grid):
     points = survey()
     points.loc[:999, "z"] = 9999
@@ -175,6 +198,7 @@ def test_refusals(grid, tmp_path):
         (survey().assign(z=7), {}, "'z' of 'points' is 7 everywhere"),
         (survey().assign(z=np.nan), {}, "'z' of 'points' has values at only 0 places"),
         (survey(), {"mask": tmp_path / "far.gpkg"}, "'far' misses the points"),
+        (survey(), {"margin": -1}, "MARGIN is -1"),
         (survey(), {"fields": "yield"}, "no field 'yield'"),
     ]:
         with pytest.raises(ScorpanError, match=message):

@@ -55,6 +55,16 @@ def test_small_holes_are_interpolated_and_others_stay():
         np.testing.assert_array_equal(stack.read(GRID.window), values)
 
 
+def test_a_single_covariate_has_its_small_holes_filled_but_not_its_edge():
+    plane = whole()[0]
+    values = plane.copy()
+    values[5:8, 5:8] = values[20:22, 30:35] = values[:2, :2] = np.nan
+    expected = values.copy()
+    expected[5:8, 5:8] = plane[5:8, 5:8]
+    with open_stack(ArraySource(values, GRID, "plane"), gaps="small") as stack:
+        np.testing.assert_allclose(stack.read(GRID.window)[0], expected, atol=1e-5)
+
+
 def test_all_fills_the_area_to_map_with_the_nearest_values():
     values = whole()
     values[:2, :, 30:] = values[:, :4] = np.nan

@@ -1,5 +1,6 @@
 """What a layer's numbers mean: kinds, labels, fills, names and units, and that a model keeps it."""
 
+import colorsys
 import gzip
 import zipfile
 from dataclasses import replace
@@ -64,6 +65,9 @@ NLCD = [11, 21, 22, 23, 24, 31, 41, 42, 43, 52, 71, 81, 82, 90, 95]
         (array(polygons(PERCENTS)), False),
         (array(polygons(PERCENTS[:7]), "clayPct"), False),
         (array(polygons(PERCENTS[:7]), "soil_depth"), False),
+        (array(polygons(PERCENTS[:7]), "claytotal_r"), False),
+        (array(polygons(PERCENTS[:7]), "Tongehalt"), False),
+        (array((20 + 1.5 * field()).round(), "soil_moisture"), False),
         (array(polygons(PERCENTS[:7]), unit="g/kg"), False),
         (array(polygons(PERCENTS[:7])), True),
         (array(polygons(PERCENTS), "soil_map"), True),
@@ -88,6 +92,14 @@ def test_a_colour_ramp_or_a_style_on_a_surface_is_no_legend(tmp_path, levels):
         assert [band.categorical for band in bands] == [False] * 2
 
 
+def test_a_rainbow_of_few_steps_is_a_ramp(tmp_path):
+    path = write_raster(tmp_path / "a.tif", (10 + 4 * field()).clip(0, 19).astype(np.uint8))
+    hues = (np.array(colorsys.hsv_to_rgb(step / 24, 1, 255), int).tolist() for step in range(20))
+    with rasterio.open(path, "r+") as raster:
+        raster.write_colormap(1, dict(enumerate(hues)))
+    assert not opened(path)[0][0].categorical
+
+
 def test_distinct_colours_declare_even_speckled_classes(tmp_path):
     random = np.random.default_rng(0)
     path = write_raster(tmp_path / "a.tif", random.integers(1, 60, SHAPE, np.uint8))
@@ -103,6 +115,9 @@ def test_distinct_colours_declare_even_speckled_classes(tmp_path):
         ("", [("OID", 0, 0, (0, 1, 2)), ("VALUE", 1, 0, (1, 2, 5)), ("Count", 0, 1, (9, 8, 7))]),
         ("", [("bodentyp", 0, 0, (1, 2, 5)), ("colour", 2, 0, ("#ff0000",) * 3)]),
         ("", [("Count", 0, 0, (9, 8, 7)), ("x", 0, 5, (1, 2, 5))]),
+        ("", [("Count", 0, 0, (9, 8, 7)), ("LC_CODE", 0, 0, (1, 2, 5))]),
+        ("", [("ID", 0, 0, (1, 2, 3)), ("bodentyp", 0, 0, (1, 2, 5))]),
+        ("", [("ID", 0, 0, (1, 2, 5)), ("code", 0, 0, (110, 120, 200))]),
         ('Row0Min="1" BinSize="1"', [("Histogram", 1, 0, (9, 8, 7))]),
     ],
 )
@@ -148,7 +163,7 @@ def test_large_codes_stay_apart_in_files_and_for_a_model(tmp_path, dtype):
         *((np.uint8, 255), (np.int8, -128), (np.int8, 127), (np.uint16, 65535), (np.int16, 32767)),
         *((np.int32, 2**31 - 1), (np.int32, -(2**31)), (np.uint32, 2**32 - 1), (np.int16, -999)),
         *((np.float32, fill) for fill in (65535, -999.9, 1e20, -1e34, 9.96921e36, 1.70141e38)),
-        (np.int64, -(2**63)),
+        *((np.int64, -(2**63)), (np.int16, 999), (np.int16, -8888), (np.float32, -1e10)),
     ],
 )
 def test_a_fill_far_from_all_other_values_is_nodata(tmp_path, dtype, fill):
@@ -221,6 +236,13 @@ def test_a_band_that_its_format_named_takes_its_layers_name(tmp_path, driver, su
         np.testing.assert_array_equal(opened(layers, bands=[Band(name)])[1][0], field(0))
 
 
+@pytest.mark.parametrize("default", ["z", "b1", "band_data", "__xarray_dataarray_variable__"])
+def test_a_band_that_its_program_named_takes_its_layers_name(tmp_path, default):
+    path = write_raster(tmp_path / "rain.tif", field(), [default])
+    assert opened(path)[0][0].name == "rain"
+    np.testing.assert_array_equal(opened(path, bands=[Band(default)])[1][0], field())
+
+
 def test_single_bands_of_a_layer_keep_their_names(tmp_path):
     path = write_raster(tmp_path / "a.tif", np.array([field(seed) for seed in range(3)]))
     bands, values = opened(RasterSource(str(path), bands=(3,)))
@@ -282,3 +304,20 @@ def test_points_given_as_a_raster_are_told_what_they_are(tmp_path):
     for name in ("a.csv", "a.geojson"):
         with pytest.raises(ScorpanError, match="'a' is a vector layer or a table, not a raster"):
             opened(tmp_path / name)
+
+
+def test_a_zipped_raster_is_a_mask(tmp_path):
+    keep = (field(1) > 0).astype(np.uint8)
+    with zipfile.ZipFile(tmp_path / "mask.zip", "w") as archive:
+        archive.write(write_raster(tmp_path / "mask.tif", keep), "mask.tif")
+    with open_stack(array(field()), mask=tmp_path / "mask.zip") as stack:
+        assert np.array_equal(stack.inside(stack.grid.window), keep)
+
+
+def test_complex_numbers_and_broken_labels_are_refused(tmp_path):
+    with pytest.raises(ScorpanError, match="'radar' holds complex numbers"):
+        opened(write_raster(tmp_path / "radar.tif", (1j * field()).astype(np.complex64)))
+    with rasterio.open(path := write_raster(tmp_path / "a.tif", field()), "r+") as raster:
+        raster.update_tags(1, SCORPAN_LABELS="1=peat")
+    with pytest.raises(ScorpanError, match=r"SCORPAN_LABELS in '.*a\.tif' is no JSON"):
+        opened(path)

@@ -39,7 +39,8 @@ def for_terminal(table: Table) -> Table:
     names: list[str] = []
     for name in table.frame:
         stems = (
-            name.encode()[:cut].decode(errors="ignore") for cut in range(_DBF_NAME_BYTES, 0, -1)
+            name.encode()[:cut].decode(errors="ignore").rstrip()
+            for cut in range(_DBF_NAME_BYTES, 0, -1)
         )
         choices = (free_name(stem, names) for stem in stems)
         names.append(next(one for one in choices if len(one.encode()) <= _DBF_NAME_BYTES))

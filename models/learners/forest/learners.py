@@ -19,8 +19,8 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.band import Band
 from ....core.cells import Cells, Needs
-from ....core.mean_filters import PAPER_SIZES
 from ....core.run import Run
+from ....core.scales import PAPER_SIZES
 from ....core.state import State, checked
 from ..base import Attribution, Learner, Operations, Range, SearchSpace, Settings, Target
 from ..features import Features

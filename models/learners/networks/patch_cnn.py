@@ -12,8 +12,8 @@ from ....core.arrays import Array
 from ....core.band import Band
 from ....core.cells import Cells, Needs
 from ....core.errors import ScorpanError
-from ....core.mean_filters import PAPER_SIZES
 from ....core.run import Run
+from ....core.scales import PAPER_SIZES
 from ....core.state import State, require
 from ...validation.splits import holdout
 from ..base import Range, SearchSpace, Settings, Target
