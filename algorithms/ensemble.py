@@ -11,7 +11,7 @@ class CombineMaps(Algorithm):
         "The spread says how much the maps differ. It is not a prediction interval."
     )
     parameters = (
-        Rasters("MAPS", "Maps", "Any rasters of amounts. Each band is one member.", required=True),
+        Rasters("MAPS", "Maps", "Any continuous rasters. Each band is one member.", required=True),
         Integer(
             "QUANTILES",
             "Quantiles",

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..covariates.terrain.attributes import HEIGHT_UNITS
-from ..models.recipes import GAPS as GAP_OPTIONS
 from ..models.recipes import OUTLIERS as OUTLIER_OPTIONS
 from ..models.recipes import RECIPES, TRANSFORMS
+from ..rasters.source import GAPS as GAP_OPTIONS
 from ..samples.options import TASKS
 from .base import (
     Area,

@@ -8,9 +8,9 @@ class StackCovariates(Algorithm):
     keywords = "stack, align, resample, merge, grid, multiband"
     summary = (
         "Puts the bands of any rasters on one grid, in one file.\n\n"
-        "Amounts are averaged when cells grow and interpolated when they shrink; classes are "
-        "never mixed. The other tools align their covariates in the same way, so stacking is "
-        "optional."
+        "Continuous values are averaged when cells grow and interpolated when they shrink; "
+        "classes are never mixed. The other tools align their covariates in the same way, so "
+        "stacking is optional."
     )
     parameters = (
         COVARIATES,

@@ -105,7 +105,7 @@ class SoilModel:
         output: PathLike | None = None,
         threads: int = 0,
         feedback: Feedback = LOGGED,
-        **files: PathLike,
+        **files: Any,
     ) -> "xr.Dataset | dict[str, Path]":
         """Map the model.
 
@@ -145,7 +145,10 @@ class SoilModel:
                 level=level,
                 threshold=threshold,
                 scenario=scenario,
-                **{"output": output, "threads": threads, "feedback": feedback, **files},
+                output=output,
+                threads=threads,
+                feedback=feedback,
+                **files,
             )
         options, formats = MapOptions(level, threshold), map_formats(self._model, level, threshold)
         del formats["members"]
@@ -179,7 +182,7 @@ class SoilModel:
         output: PathLike | None = None,
         threads: int = 0,
         feedback: Feedback = LOGGED,
-        **files: PathLike,
+        **files: Any,
     ) -> "xr.Dataset | dict[str, Path]":
         """Map each covariate's part in the prediction, as SHAP values.
 
@@ -214,7 +217,10 @@ class SoilModel:
                 learner=learner,
                 class_=class_,
                 max_cells=max_cells,
-                **{"shap": output, "threads": threads, "feedback": feedback, **files},
+                shap=output,
+                threads=threads,
+                feedback=feedback,
+                **files,
             )
         options = ShapOptions(learner, class_, max_cells)
         formats = {"shap": shap_formats(self._model, options)["shap"]}

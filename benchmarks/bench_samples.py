@@ -118,8 +118,8 @@ def _with_clhs(cells, count):
 
 def _design(survey, count):
     with open_stack(sorted((DATA / survey / "covariates").glob("*.tif"))) as stack:
-        amounts = [not band.categorical for band in stack.bands]
-        cells = stack.read(stack.grid.window)[amounts].reshape(sum(amounts), -1).T
+        continuous = [not band.categorical for band in stack.bands]
+        cells = stack.read(stack.grid.window)[continuous].reshape(sum(continuous), -1).T
     cells = cells[np.isfinite(cells).all(axis=1)]
     cells = np.random.default_rng(0).permutation(cells)[:25_000].astype(np.float64)
     given = (cells, cells, cells[:0], np.zeros(len(cells)), np.zeros(cells.shape[1], bool), count)

@@ -15,6 +15,7 @@ from .text import number
 
 Bounds = tuple[float, float, float, float]
 
+HECTARE = 1e4
 # Cell edges closer than this, in cells, are the same edge.
 _SNAP = 1e-4
 

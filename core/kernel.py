@@ -54,7 +54,7 @@ class _Locator(caching._CacheLocator):
 
 
 class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # noqa: RUF012
+    _locator_classes: Any = (_Locator,)
 
 
 class _Cache(caching.FunctionCache):

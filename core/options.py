@@ -1,6 +1,7 @@
 """Options that the Python API takes by name and Processing by number."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 from .errors import ScorpanError
 
@@ -22,3 +23,13 @@ def listed(given: str | Iterable[object] | None) -> list[str]:
     """The items of a comma-separated text, or of a list."""
     items = given.split(",") if isinstance(given, str) else given or ()
     return [text for item in items if (text := str(item).strip())]
+
+
+def pairs(parameter: str, given: str | Mapping[str, str] | None, example: str) -> dict[str, str]:
+    """From a text like `dem=relief, ndvi=vegetation`, or from a dict."""
+    if not isinstance(given, Mapping):
+        entries = listed(re.split(r"[,;\n]", given or ""))
+        if wrong := [entry for entry in entries if not re.search("[=:]", entry)]:
+            raise ScorpanError(f"{parameter} has '{wrong[0]}'; write pairs such as {example}.")
+        given = dict(re.split(r"[=:](?=[^=:]*$)", entry) for entry in entries)
+    return {name.strip(): value.strip() for name, value in given.items()}

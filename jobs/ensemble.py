@@ -31,7 +31,7 @@ def ensemble(
     sources = as_sources(maps)
     outputs = {"mean": mean, "spread": spread, "deciles": deciles, "decile_spread": decile_spread}
     with (
-        Staging(inputs=sources, rasters=outputs.values()) as staging,
+        Staging(inputs=sources, rasters=[*outputs.values()]) as staging,
         open_stack(sources, as_covariates=False, feedback=feedback) as members,
     ):
         paths = {name: staging[path] for name, path in outputs.items() if path}

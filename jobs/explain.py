@@ -65,7 +65,7 @@ def explain(
     check_formats(importance)
     rasters = {"shap": shap, "dominant": dominant}
     with (
-        Staging([importance, report], [model, sources, mask], rasters=rasters.values()) as staging,
+        Staging([importance, report], [model, sources, mask], rasters=[shap, dominant]) as staging,
         open_model(model, sources, mask, feedback, scenario=scenario) as (loaded, stack),
     ):
         paths = {name: staging[path] for name, path in rasters.items() if path}

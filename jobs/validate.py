@@ -5,7 +5,7 @@ from pathlib import Path
 from ..core.feedback import LOGGED, Feedback
 from ..core.options import option
 from ..core.staging import PathLike, Staging
-from ..rasters.source import RasterLike, as_source
+from ..rasters.source import RasterLike, RasterSource, as_source
 from ..tables.source import VectorLike
 
 
@@ -13,7 +13,7 @@ def validate(
     *,
     samples: VectorLike,
     target: str,
-    map: RasterLike,
+    map: RasterSource | PathLike,
     metrics: PathLike,
     interval: RasterLike | None = None,
     weight_field: str | None = None,

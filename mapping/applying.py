@@ -59,7 +59,8 @@ def open_for_model(
     if not model.bands and model.grid:
         grid = _cropped(model.grid, extent) if extent else model.grid
         if mask is None and model.surveyed is not None:
-            yield Stack([], grid, surroundings(*model.surveyed.T, grid))
+            x, y = model.surveyed.T
+            yield Stack([], grid, surroundings(x, y, grid))
         else:
             with open_bare_stack(grid, mask) as stack:
                 yield stack

@@ -101,7 +101,8 @@ def reuse_caution(path: str, xy: Array, grid: Grid) -> str:
     if run is None or not residuals.is_file():
         return ""
     table = read_table(residuals, LOGGED.quiet())
-    own = grid.to_metres(*shapely.get_coordinates(shapely.centroid(table.geometry)).T, table.crs)
+    x, y = shapely.get_coordinates(shapely.centroid(table.geometry)).T
+    own = grid.to_metres(x, y, table.crs)
     distances = tree_of(own).query(xy)[0]
     if not (reused := np.count_nonzero(distances <= min(_SAME_PLACE, min(grid.cell_size) / 2))):
         return ""

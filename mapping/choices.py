@@ -1,6 +1,5 @@
 """The user's choices for training, checked before any work starts."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
@@ -12,12 +11,12 @@ from ..core.arrays import Array
 from ..core.band import FACTORS
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
-from ..core.options import Option, listed, option
+from ..core.options import Option, listed, option, pairs
 from ..models.learners.registry import LEARNERS
 from ..models.plan import Plan, make_plan
-from ..models.recipes import GAPS, OUTLIERS, RECIPES, SWITCHES, TRANSFORMS, VALIDATIONS, Recipe
+from ..models.recipes import OUTLIERS, RECIPES, SWITCHES, TRANSFORMS, VALIDATIONS, Recipe
 from ..models.response import Response
-from ..rasters.source import MaskLike, Names, RasterLike
+from ..rasters.source import GAPS, MaskLike, Names, RasterLike
 from ..samples.options import TASKS
 
 Factors = str | Mapping[str, str] | None
@@ -109,7 +108,7 @@ class Choices:
         given = () if given is None else given
         is_list = isinstance(given, Iterable) and not hasattr(given, "fit")
         learners = [
-            option("LEARNERS", one, list(LEARNERS)) if isinstance(one, str | Integral) else one
+            option("LEARNERS", str(one), list(LEARNERS)) if isinstance(one, str | Integral) else one
             for one in (given if is_list else [given])
         ]
         settings = {
@@ -151,12 +150,7 @@ def _switch(parameter: str, given: Option) -> bool | None:
 
 def parse_factors(factors: Factors) -> dict[str, str]:
     """From `dem=relief, ndvi=vegetation`, or a dict, to each covariate's factor."""
-    if not isinstance(factors, Mapping):
-        entries = [entry.strip() for entry in re.split(r"[,;\n]", factors or "") if entry.strip()]
-        if wrong := [entry for entry in entries if not re.search("[=:]", entry)]:
-            raise ScorpanError(f"FACTORS has '{wrong[0]}'; write pairs such as dem=relief.")
-        factors = dict(re.split(r"\s*[=:]\s*(?=[^=:]*$)", entry) for entry in entries)
     return {
-        name: option("A factor in FACTORS", factor.strip().replace(" ", "_"), FACTORS)
-        for name, factor in factors.items()
+        name: option("A factor in FACTORS", factor.replace(" ", "_"), FACTORS)
+        for name, factor in pairs("FACTORS", factors, "dem=relief").items()
     }

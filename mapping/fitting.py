@@ -11,10 +11,10 @@ import numpy as np
 from ..core.feedback import Feedback
 from ..core.options import option
 from ..core.run import Run
-from ..models.recipes import GAPS
 from ..models.training import Trained, train_parts
 from ..models.validation.metrics import Scores
 from ..rasters.catalogue import common_grid
+from ..rasters.source import GAPS
 from ..rasters.survey import gap_notes, survey_map
 from ..samples.observations import Observations
 from ..samples.stock_notes import stock_meaning

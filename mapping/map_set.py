@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.grid import HECTARE
 from ..core.run import Run
 from ..core.text import number
 from ..rasters.preview import read_preview
@@ -22,7 +23,6 @@ from .zone_table import map_total
 
 DISAGREEMENT = ("spread", "deciles", "decile_spread")
 
-_HECTARE = 1e4
 _NOTABLE_SHARE = 0.05
 
 
@@ -59,7 +59,7 @@ class MapSet:
             return []
         threshold = f"{self.options.threshold:g} {response.unit}".strip()
         above, expected = (
-            f"{number(area / _HECTARE)} ha ({area / sums.area:.0%})"
+            f"{number(area / HECTARE)} ha ({area / sums.area:.0%})"
             for area in (sums.above, sums.expected_above)
         )
         return [

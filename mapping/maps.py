@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 
 import numpy as np
@@ -64,7 +64,7 @@ class MapSums:
     applicable: float = 0.0
     above: float = 0.0
     expected_above: float = 0.0
-    class_areas: Array | None = None
+    class_areas: Array = field(default_factory=lambda: np.zeros(0))
     total: Array | None = None
 
 

@@ -1,6 +1,5 @@
 """What a `mapprofiles` run is to map, checked before any work, and the names of its files."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,6 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import ScorpanError
+from ..core.options import pairs
 from ..samples.depths import interval_names
 from ..samples.triangles import Triangle
 from ..tables.table import Table, find_field
@@ -85,14 +85,9 @@ class Order:
 
 
 def _parse_units(units: str | Mapping[str, str] | None, fields: Sequence[str]) -> dict[str, str]:
-    if not isinstance(units, Mapping):
-        entries = [entry.strip() for entry in re.split(r"[,;\n]", units or "") if entry.strip()]
-        if wrong := [entry for entry in entries if "=" not in entry]:
-            raise ScorpanError(f"UNITS has '{wrong[0]}'; write pairs such as clay=%, soc=g/kg.")
-        units = dict(entry.rsplit("=", 1) for entry in entries)
     found = {}
-    for name, unit in units.items():
-        if (field := find_field(fields, name.strip())) is None:
+    for name, unit in pairs("UNITS", units, "clay=%, soc=g/kg").items():
+        if (field := find_field(fields, name)) is None:
             raise ScorpanError(f"UNITS names '{name}', which is none of {', '.join(fields)}.")
-        found[field] = unit.strip()
+        found[field] = unit
     return found

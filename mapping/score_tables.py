@@ -45,7 +45,7 @@ def predictions_table(outcome: Outcome, fold_field: str | None = None) -> Table:
                 chances[free_name(f"{learner}_p_{label}", chances)] = chance
         elif learner != BASELINE:
             columns[learner] = values[:, 0]
-    covariates = {}
+    covariates: dict[str, Array] = {}
     for band, values in zip(data.cells.bands, data.cells.values.T, strict=True):
         name = free_name(band.name, [*columns, *chances, *covariates])
         covariates[name] = band.decode(values).astype(np.int64) if band.categorical else values
@@ -60,7 +60,8 @@ def residuals_table(outcome: Outcome) -> Table:
     if labels := data.labels:
         named = np.array(labels, object)
         observed = named[observed]
-        predicted = np.where(trained.folds.held_out, named[held_out.argmax(axis=1)], None)
+        predicted = named[held_out.argmax(axis=1)]
+        predicted[~trained.folds.held_out] = None
     else:
         residuals["residual"] = observed - predicted
     return table.with_columns(

@@ -10,6 +10,7 @@ import shapely
 from ..core.arrays import Array
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
+from ..core.grid import HECTARE
 from ..core.run import Run
 from ..core.text import count
 from ..models.model import Model
@@ -22,7 +23,6 @@ from ..rasters.zones import PolygonZones, WholeMap
 from ..tables.table import Table, free_name
 from .zone_sums import ZoneSums, sum_zones
 
-_HECTARE = 1e4
 # A zone with less of its area mapped is named in the log, since its total is short.
 _WHOLLY_MAPPED = 0.99
 
@@ -46,7 +46,7 @@ def map_total(model: Model, sums: Array, level: float) -> MapTotal | None:
     means = zone_mean(model, model.uncertainty, terms, level)
     value, lower, upper, trusted = (float(m * terms.area / unit.square_metres) for m in means)
     if_any = trusted if _confines_suspects(model) else None
-    return MapTotal(value, lower, upper, if_any, unit.total_unit, float(terms.area / _HECTARE))
+    return MapTotal(value, lower, upper, if_any, unit.total_unit, float(terms.area / HECTARE))
 
 
 def summarize_polygons(model: Model, stack: Stack, table: Table, level: float, run: Run) -> Table:
@@ -85,12 +85,12 @@ def _filled(
 ) -> Table:
     _check_mapped(table, areas, sums.mapped, run.feedback)
     columns: dict[str, object] = {
-        "area_ha": areas / _HECTARE,
-        "mapped_ha": np.minimum(sums.mapped, areas) / _HECTARE,
+        "area_ha": areas / HECTARE,
+        "mapped_ha": np.minimum(sums.mapped, areas) / HECTARE,
         "share_applicable": sums.applicable / np.where(sums.mapped > 0, sums.mapped, np.nan),
     }
     for label, class_areas in zip(model.response.labels, sums.totals.T, strict=False):
-        columns[free_name(f"area_{label}_ha", columns)] = class_areas / _HECTARE
+        columns[free_name(f"area_{label}_ha", columns)] = class_areas / HECTARE
     return table.with_columns(columns | _means(model, sums, level, run.feedback.part(0.9, 1)))
 
 

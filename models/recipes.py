@@ -9,7 +9,6 @@ VALIDATIONS = ("recipe", "random", "spatial", "holdout", "leave_one_out", "mappi
 SWITCHES = ("recipe", "off", "on")
 TRANSFORMS = ("recipe", "none", "log")
 OUTLIERS = ("confine", "trust", "drop")
-GAPS = ("small", "keep", "all")
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ def list_covariates(layers: Sequence[Layer], merge: bool = True) -> list[Covaria
     if not merge:
         return found
     namesakes = defaultdict(list)
-    for covariate in found:
+    for covariate in _with_sheets_named_alike(found):
         namesakes[covariate.band.name].append(covariate)
     covariates = [one for group in namesakes.values() for one in _join_or_rename(group)]
     names = [covariate.band.name for covariate in covariates]
@@ -113,8 +113,30 @@ def _named(layer: Layer, index: int, declaration: Declaration) -> Covariate:
     return Covariate(band, ((layer, index),), reason, alias, is_hint, default_name)
 
 
+def _with_sheets_named_alike(covariates: list[Covariate]) -> list[Covariate]:
+    """Unnamed bands of one format that lie side by side are the sheets of one map."""
+    unnamed = defaultdict(list)
+    for covariate in covariates:
+        unnamed[covariate.default_name].append(covariate)
+    sheets = {
+        name
+        for name, group in unnamed.items()
+        if name and len({one.band.name for one in group}) > 1 and not _any_overlap(group)
+    }
+    return [
+        replace(one, band=replace(one.band, name=one.default_name))
+        if one.default_name in sheets
+        else one
+        for one in covariates
+    ]
+
+
+def _any_overlap(covariates: list[Covariate]) -> bool:
+    return any(_cover_the_same_area(one, two) for one, two in combinations(covariates, 2))
+
+
 def _join_or_rename(namesakes: list[Covariate]) -> list[Covariate]:
-    if any(_cover_the_same_area(one, two) for one, two in combinations(namesakes, 2)):
+    if _any_overlap(namesakes):
         return [replace(one, band=replace(one.band, name=one.alias)) for one in namesakes]
     for one, two in combinations(namesakes, 2):
         refuse_other_meaning(two, one.band, f"'{one.layer_name}'")

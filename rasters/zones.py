@@ -71,7 +71,7 @@ class PolygonZones:
 
         with np.errstate(invalid="ignore"):
             moved = shapely.transform(
-                polygons, lambda xy: np.column_stack(reproject(*xy.T, crs, grid.crs))
+                polygons, lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], crs, grid.crs))
             )
             parts, part_of = shapely.get_parts(
                 in_grid_longitudes(moved, grid, crs), return_index=True

@@ -90,7 +90,7 @@ def _gaps(bands: Sequence[Band], area: Array, points: Array, weights: Array) -> 
 
 
 def _gap(band: Band, ordered: Array, sampled: Array, weights: Array) -> float:
-    """For amounts, the Kolmogorov-Smirnov distance."""
+    """For a continuous covariate, the Kolmogorov-Smirnov distance."""
     if band.categorical:
         _, of_area, of_points = _class_shares(ordered, sampled, weights)
         return float(np.abs(of_area - of_points).max())

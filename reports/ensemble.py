@@ -22,20 +22,15 @@ _SIDE = 400
 
 def ensemble_blocks(
     members_path: PathLike,
-    spread_path: PathLike,
-    deciles_path: PathLike,
-    decile_spread_path: PathLike,
+    disagreement: Sequence[PathLike],
     ramp: str = "general",
 ) -> list[Block]:
-    """Each band of the members' file is one model's map of the same property."""
+    """A band of the members' file per model; then their spread, deciles and decile spread."""
     with rasterio.open(members_path) as members:
         titles = [title_of(name) for name in members.descriptions]
         unit = members.units[0] or ""
     images, grid = read_preview(members_path, side=_SIDE)
-    spread, deciles, decile_spread = (
-        read_preview(path, side=_SIDE)[0]
-        for path in (spread_path, deciles_path, decile_spread_path)
-    )
+    spread, deciles, decile_spread = (read_preview(path, side=_SIDE)[0] for path in disagreement)
     ranks = Style(limits=(1, float(np.fmax.reduce(deciles, axis=None, initial=2))))
     return [
         "The spread is the disagreement between models. It is not a prediction interval: the "

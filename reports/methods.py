@@ -50,8 +50,10 @@ _SUSPECTS = {
 }
 
 
-def methods_section(outcomes: Sequence[Outcome], explained: bool = False) -> Section:
-    """The targets share their recipe, grid and folds."""
+def methods_section(
+    outcomes: Sequence[Outcome], applicability: bool = False, explained: bool = False
+) -> Section:
+    """The targets share their recipe, grid and folds. The flags say which maps were made."""
     first = outcomes[0]
     sentences = [_data(outcomes), _models(first), _validation(first), _suspects(outcomes)]
     if not all(outcome.data.labels for outcome in outcomes):
@@ -59,7 +61,7 @@ def methods_section(outcomes: Sequence[Outcome], explained: bool = False) -> Sec
             "Prediction intervals were calibrated on the held-out errors, and widen where the "
             "samples say less about a cell."
         )
-    if first.data.stack.bands:
+    if applicability and first.data.stack.bands:
         sentences.append("The area of applicability follows Meyer & Pebesma 2021.")
     if explained:
         sentences.append(

@@ -55,7 +55,7 @@ class DataTable:
 
 def _aligned(cells: Sequence[Any]) -> list[str]:
     """The largest number keeps three significant digits, and the others follow it."""
-    sizes = [abs(c) for c in cells if isinstance(c, Real) and math.isfinite(c) and c]
+    sizes = [abs(float(c)) for c in cells if isinstance(c, Real) and math.isfinite(c) and c]
     decimals = _DIGITS - 1 - math.floor(math.log10(max(sizes, default=100)))
 
     def text(cell: Any) -> str:

@@ -11,6 +11,7 @@ from ..core.band import Band
 from ..core.crs import parse_crs
 from ..core.errors import Cancelled
 from ..core.feedback import Feedback
+from ..core.grid import HECTARE
 from ..core.text import number
 from ..mapping.explaining import ShapMaps
 from ..mapping.map_set import MapSet
@@ -29,7 +30,6 @@ from .training import background_sections, summary_blocks, validation_sections
 from .uncertainty import uncertainty_map_blocks
 
 _MOST_CLASS_MAPS = 12
-_HECTARE = 1e4
 
 
 class SoilReport:
@@ -71,7 +71,8 @@ class SoilReport:
             prefix = f"{title}: " if len(titles) > 1 else ""
             sections += [replace(section, title=prefix + section.title) for section in own]
         outcomes = [one.outcome for one in self._sets.values()]
-        sections.append(methods_section(outcomes, explained=bool(self._explanations)))
+        explained = bool(self._explanations)
+        sections.append(methods_section(outcomes, applicability=True, explained=explained))
         has_titles = all(outcome.trained.model.response.title for outcome in outcomes)
         title = (
             "; ".join(titles.values())
@@ -120,7 +121,7 @@ def _map_sections(mapped: MapSet, feedback: Feedback) -> list[Section]:
     sections.append(Section("How far to trust it", [*trust, *_exceedance_blocks(mapped)]))
     if mapped.disagreement:
         feedback.check()
-        compared = ensemble_blocks(outputs["members"].path, *mapped.disagreement, shown.style.ramp)
+        compared = ensemble_blocks(outputs["members"].path, mapped.disagreement, shown.style.ramp)
         sections.append(Section("Where the models disagree", compared))
     return sections
 
@@ -146,7 +147,7 @@ def _class_blocks(mapped: MapSet) -> list[Block]:
     blocks: list[Block] = [
         DataTable(
             ["class", "area (ha)", "share (%)"],
-            list(zip(labels, areas / _HECTARE, 100 * areas / mapped.sums.area, strict=True)),
+            list(zip(labels, areas / HECTARE, 100 * areas / mapped.sums.area, strict=True)),
             "The area where each class is the most likely. Rare classes cover more ground than "
             "this, since they are seldom the most likely.",
         ),

@@ -76,7 +76,8 @@ def _neighbours_differ(codes: Array, xy: Array) -> bool:
 
     nearest = KDTree(xy).query(xy, k=2)[1]
     by_chance = np.sum(np.bincount(codes) ** 2) / len(codes) - 1
-    return by_chance >= 8 and np.sum(codes[nearest[:, 0]] == codes[nearest[:, 1]]) <= by_chance / 10
+    alike = np.sum(codes[nearest[:, 0]] == codes[nearest[:, 1]])
+    return bool(by_chance >= 8 and alike <= by_chance / 10)
 
 
 def _other_fields(table: Table, target: str | None) -> list[str]:

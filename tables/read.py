@@ -83,12 +83,27 @@ def _readable(source: VectorSource) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def _declared_encodings() -> Iterator[None]:
+    """QGIS tells GDAL to ignore a shapefile's encoding, and pyogrio may share that GDAL."""
+    import pyogrio
+
+    is_ignored = pyogrio.get_gdal_config_option("SHAPE_ENCODING") == ""
+    if is_ignored:
+        pyogrio.set_gdal_config_options({"SHAPE_ENCODING": None})
+    try:
+        yield
+    finally:
+        if is_ignored:
+            pyogrio.set_gdal_config_options({"SHAPE_ENCODING": ""})
+
+
 def _read_layer(source: VectorSource, wanted: Collection[str]) -> Table:
     import pyogrio
 
     try:
-        layer = source.layer or _choose_layer(source, wanted)
-        with warnings.catch_warnings():
+        with _declared_encodings(), warnings.catch_warnings():
+            layer = source.layer or _choose_layer(source, wanted)
             warnings.filterwarnings("ignore", "Measured .* geometry types are not supported")
             about, _, wkb, fields = pyogrio.raw.read(
                 source.path, layer=layer, force_2d=True, datetime_as_string=True

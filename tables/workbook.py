@@ -122,8 +122,8 @@ def _cells(source: VectorSource, sheet: _Sheet, feedback: Feedback) -> pd.DataFr
         feedback.check()
         rows.append([cell if type(cell) is float else plain_cell(cell) for cell in row])
     for row, column in _percent_cells(source.path, sheet.name, feedback):
-        if isinstance(rows[row][column], int | float):
-            rows[row][column] = round(100 * rows[row][column], 12)
+        if isinstance(share := rows[row][column], int | float):
+            rows[row][column] = round(100 * share, 12)
     # A site's name or place is often merged down over its rows.
     for (first, column), (last, _) in sheet.content.merged_cell_ranges or ():
         for row in rows[first + 1 : last + 1] if rows and column < len(rows[0]) else ():

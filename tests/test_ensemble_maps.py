@@ -113,7 +113,7 @@ def test_the_report_draws_members_deciles_and_disagreement(tmp_path):
     paths = {name: tmp_path / f"{name}.tif" for name in OUTPUTS[1:]}
     with open_stack(members, as_covariates=False) as stack:
         write_ensemble(stack, paths, Run(threads=1))
-    text, *pictures = ensemble_blocks(members, *paths.values())
+    text, *pictures = ensemble_blocks(members, list(paths.values()))
     assert "disagreement between models" in text
     assert len(pictures) == 3
     assert b"Random forest" in pictures[0].svg

@@ -63,7 +63,7 @@ def test_a_cancelled_run_resumes_and_equals_an_unbroken_one(tmp_path, arguments,
 
 def test_tiles_of_other_inputs_are_never_reused(tmp_path, arguments):
     with pytest.raises(Cancelled):
-        run(jobs.predict, arguments, tmp_path, stop_at=0.5)
+        run(jobs.predict, arguments, tmp_path, stop_at=0.5, scenario="wet")
     mask = write_raster(tmp_path / "mask.tif", np.ones((70, 90), np.uint8))
     assert run(jobs.predict, arguments, tmp_path, mask=mask)[1] == 0
 
@@ -83,7 +83,7 @@ def test_tiles_of_other_inputs_are_never_reused(tmp_path, arguments):
     before = wet.stat()
     write_raster(wet, -next(iter(read_bands(wet).values())))
     os.utime(wet, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert run(jobs.predict, arguments, tmp_path)[1] == 0
+    assert run(jobs.predict, arguments, tmp_path, scenario="wet")[1] == 0
 
 
 @pytest.fixture

@@ -87,6 +87,7 @@ def test_the_public_names_stand(name):
 def test_the_parameters_are_those_of_the_job(name):
     of_job = dict(inspect.signature(getattr(jobs, name)).parameters)
     del of_job["feedback"]
+    of_job.pop("proxies", None)  # QGIS has its own setting.
     declared = {parameter.keyword: parameter for parameter in tool(name).parameters}
     assert sorted(declared) == sorted(of_job)
     for keyword, parameter in declared.items():

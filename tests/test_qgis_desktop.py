@@ -69,8 +69,9 @@ def test_the_status_moves_with_the_clock(noted):
 
 def test_a_run_gives_its_score_in_words_and_opens_the_report(noted):
     assert "Organic matter" in noted["summary"]
+    assert noted["summary_in_sight"] > 0.75
     (report,) = noted["opened"]
-    assert "Organic matter" in Path(report).read_text("utf-8")
+    assert "Organic matter" in report
 
 
 def test_the_maps_load_as_one_styled_group(noted):

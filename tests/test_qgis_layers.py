@@ -7,6 +7,7 @@ import pandas as pd
 import pyogrio
 import pytest
 import rasterio
+import shapely
 from osgeo import gdal
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -30,6 +31,7 @@ from support.files import CRS, NORTH, WEST, read_bands, write_raster
 from support.processing import new_context, run, start_qgis
 
 from scorpan import jobs
+from scorpan.tables.read import read_table
 
 RAMP = np.arange(48, dtype=np.float32).reshape(6, 8) + 0.5
 TEMPORARY = QgsProcessing.TEMPORARY_OUTPUT
@@ -231,3 +233,14 @@ def test_an_output_that_is_an_input_is_refused_even_under_a_selection(points):
     with pytest.raises(QgsProcessingException, match="is also an input"):
         run("preparesamples", INPUT=selection, OUTPUT=points.source())
     assert pyogrio.read_info(points.source())["features"] == 5
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "CP1251"])
+def test_a_shapefile_keeps_its_letters_once_qgis_has_opened_one(tmp_path, encoding):
+    path, point = str(tmp_path / "pits.shp"), shapely.to_wkb(shapely.points([[1, 2]]))
+    options = {"geometry_type": "Point", "crs": "EPSG:4326", "encoding": encoding}
+    with gdal.config_option("SHAPE_ENCODING", None, thread_local=False):
+        pyogrio.raw.write(path, point, [np.array(["торф"], object)], ["тип"], **options)
+    layer = QgsVectorLayer(path)
+    assert read_table(path).frame.to_dict("list") == {"тип": ["торф"]}
+    assert next(QgsVectorLayer(path).getFeatures())[layer.fields()[0].name()] == "торф"

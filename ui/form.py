@@ -153,7 +153,7 @@ class Form(QWidget):
         self.explain = QCheckBox(checked=True)
         self.folder = QgsFileWidget()
         self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
-        self.folder.lineEdit().setPlaceholderText(tr("Temporary: lost when QGIS closes"))
+        self.folder.lineEdit().setPlaceholderText(tr("Temporary: lost on exit"))
         recipe = QWidget()
         beside = QHBoxLayout(recipe)
         beside.setContentsMargins(0, 0, 0, 0)
@@ -162,7 +162,7 @@ class Form(QWidget):
 
         box = QGroupBox(tr("3. How"))
         layout = QHBoxLayout(box)
-        layout.addLayout(rows_of(tool, RECIPE=recipe, EXPLAIN=self.explain), 1)
+        layout.addLayout(rows_of(tool, RECIPE=recipe, EXPLAIN=self.explain), 4)
         layout.addSpacing(18)
-        layout.addLayout(rows_of(tool, MASK=self.area, OUTPUT=self.folder), 1)
+        layout.addLayout(rows_of(tool, MASK=self.area, OUTPUT=self.folder), 3)
         return box

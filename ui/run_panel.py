@@ -34,7 +34,7 @@ class RunPanel(QWidget):
             button.setAutoDefault(False)
 
         messages = scrolling(self.message)
-        messages.setFixedHeight(4 * self.fontMetrics().lineSpacing())
+        messages.setFixedHeight(4 * (self.fontMetrics().lineSpacing() + 1))
         self._foot = QHBoxLayout()
         self._foot.addWidget(self.progress, 100)
         self._foot.addWidget(self.buttons, 1)

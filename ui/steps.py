@@ -12,6 +12,9 @@ from ..algorithms.base.runs import show_run
 from ..core.runs import read_run
 from .form import Form
 
+# In metres, so that samples on the boundary get a covariate too.
+_SENSOR_MARGIN = 20
+
 
 class Step(NamedTuple):
     """`then` takes the results, and returns any warnings. The last step, the map, has none."""
@@ -63,7 +66,7 @@ def _grid(form: Form, key: str, fields: list[str]) -> Step:
         _tick(form, grids, SENSORS=others)
         return []
 
-    inputs = {"INPUT": key, "FIELDS": fields, "MASK": values["MASK"]}
+    inputs = {"INPUT": key, "FIELDS": fields, "MASK": values["MASK"], "MARGIN": _SENSOR_MARGIN}
     return Step("interpolate", inputs | {"OUTPUT": output}, tick)
 
 

@@ -52,6 +52,10 @@ class Note(QLabel):
 def scrolling(note: Note) -> QScrollArea:
     """For text of any length, which must not push the buttons off the screen."""
     area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+    note.setAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop)
+    policy = note.sizePolicy()
+    policy.setVerticalPolicy(QSizePolicy.Policy.Preferred)
+    note.setSizePolicy(policy)
     area.setWidget(note)
     return area
 

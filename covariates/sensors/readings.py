@@ -47,10 +47,10 @@ class Readings:
         That is twice the median distance to a reading, from places among the readings.
         """
         places = self.places
-        random, tree = np.random.default_rng(0), search_tree(places)
-        probes = places[random.integers(len(places), size=_PROBES)]
+        rng, tree = np.random.default_rng(0), search_tree(places)
+        probes = places[rng.integers(len(places), size=_PROBES)]
         reach = tree.query(probes, [min(_PROBE_NEIGHBOURS, len(places))])[0]
-        probes += reach * random.uniform(-1, 1, probes.shape)
+        probes += reach * rng.uniform(-1, 1, probes.shape)
         return min(2 * float(np.median(tree.query(probes)[0])), self.span / 100)
 
     def bins(self, side: float, by_track: bool = False) -> Array:

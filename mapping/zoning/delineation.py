@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from ...core.arrays import Array
 from ...core.errors import ScorpanError
-from ...core.grid import Grid, windows, within
+from ...core.grid import HECTARE, Grid, windows, within
 from ...core.run import Run
 from ...core.text import count, number
 from ...rasters.area import round_size
@@ -26,7 +26,6 @@ MOST_ZONES = 50
 # Larger maps are clustered on coarser cells, which keeps time and memory flat.
 _MOST_CELLS, _MOST_VALUES = 1_000_000, 8_000_000
 _USUAL_LEAST_SHARE = 0.005
-_HECTARE = 10_000
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def delineate(stack: Stack, wanted: int, min_area: float | None, run: Run) -> Zo
         )
     grid = stack.grid.subgrid(box)
     # A patch is large enough both on the ellipsoid and as measured on the map.
-    fewest = math.ceil(min_area / min(smallest_cell, math.prod(grid.cell_size) / _HECTARE) - 1e-9)
+    fewest = math.ceil(min_area / min(smallest_cell, math.prod(grid.cell_size) / HECTARE) - 1e-9)
 
     most_cells = min(_MOST_CELLS, _MOST_VALUES // most_features(stack.bands))
     factor = math.ceil(math.sqrt(valid.size / most_cells))
@@ -127,7 +126,7 @@ def _footprint(stack: Stack, run: Run) -> tuple[Array, Window, float, float]:
         run.feedback.progress(done / len(tiles))
         if known is not None:
             valid[window.toslices()] = complete = known.all(axis=0)
-            areas = cell_areas.within(window)[complete] / _HECTARE
+            areas = cell_areas.within(window)[complete] / HECTARE
             total, smallest = total + areas.sum(), areas.min(initial=smallest)
             in_any += int(known.any(axis=0).sum())
             in_each += known.sum(axis=(1, 2))
@@ -190,7 +189,7 @@ def _summarise(
 
     def moments(window: Window) -> list[Array]:
         own = zones[within(window, box)]
-        zone, weights = own[own > 0], cell_areas.within(window)[own > 0] / _HECTARE
+        zone, weights = own[own > 0], cell_areas.within(window)[own > 0] / HECTARE
         found = [np.bincount(zone, weights, size)]
         for encoding, values in zip(encodings, stack.read(window)[:, own > 0], strict=True):
             features = encoding.encode(values).astype(np.float64)

@@ -13,7 +13,7 @@ from ...core.arrays import Array
 from ...core.band import Band
 from ..combiner import Combiner
 from ..response import Response
-from ..uncertainty.calibration import FLOOR
+from ..uncertainty.calibration import LEAST_PROBABILITY
 from .features import Features
 from .registry import ENSEMBLE
 
@@ -120,7 +120,7 @@ def finish(model: onnx.ModelProto, response: Response, combiner: Combiner, name:
     for node in model.graph.node:
         node.output[:] = [value if name == "prediction" else name for name in node.output]
     if calibration.class_offsets is not None and name == ENSEMBLE:
-        logs = graph.add("Log", graph.add("Add", graph.add("Relu", value), FLOOR))
+        logs = graph.add("Log", graph.add("Add", graph.add("Relu", value), LEAST_PROBABILITY))
         scores = graph.add(
             "Add", graph.add("Mul", logs, calibration.power), calibration.class_offsets
         )

@@ -14,9 +14,9 @@ from ...core.grid import Grid
 from ...core.limits import LIMITS
 from ...core.staging import PathLike
 from ...core.state import State, checked, require
+from ...rasters.source import GAPS
 from ..ensemble import Ensemble
 from ..model import Model
-from ..recipes import GAPS
 from ..site_check import SiteCheck
 from ..suspects import Suspects
 from ..uncertainty.applicability import Applicability

@@ -55,7 +55,7 @@ def assess_errors(
     """`map_cells` are an even sample of the map's cells, read like the samples' `cells`."""
     if map_cells is not None:
         map_cells = map_cells.take(slice(0, None, len(map_cells) // _MOST_MAP_CELLS + 1))
-    places, scored = model.ensemble.places(cells.bands), np.count_nonzero(folds.held_out)
+    places, scored = model.ensemble.places(cells.bands), int(folds.held_out.sum())
     own, seen = cells.select(places), ~folds.held_out if folds.is_holdout else folds.held_out
     # One mistyped value would otherwise widen every interval.
     values = model.suspects.replaced_in(target).values

@@ -14,7 +14,7 @@ from ..response import Response
 _FACTORS = (0.5, 50.0)
 _POWERS = (0.2, 4.0)
 # Keeps a probability of zero from staying zero, and its logarithm finite.
-FLOOR = 1e-4
+LEAST_PROBABILITY = 1e-4
 # In samples' squared errors: what it costs to move a parameter by 1 from "no change".
 _L2_PENALTY = 5.0
 _MOST_PROBABILITIES = 200_000
@@ -66,7 +66,7 @@ class Calibration:
 
 
 def _logs(probabilities: Array) -> Array:
-    return np.log(np.maximum(probabilities, 0, dtype=np.float64) + FLOOR)
+    return np.log(np.maximum(probabilities, 0, dtype=np.float64) + LEAST_PROBABILITY)
 
 
 def _rescaled(logs: Array, power: float, class_offsets: Array) -> Array:

@@ -151,7 +151,8 @@ class ErrorModel:
         shrinkage = _fit_shrinkage((value - typical[-1]) / scale, residuals / scale, samples)
         margin = max(float(observed.min() - limits[0]), 0.0) if math.isfinite(limits[0]) else 0.0
         shape = error_shape(residuals / scale, samples)
-        bare = cls(typical, span, weights, shrinkage, *np.zeros((2, 0)), limits, margin, *shape)
+        empty = np.zeros(0)
+        bare = cls(typical, span, weights, shrinkage, empty, empty, limits, margin, *shape)
         z = bare.z_of(observed, bare.distribution(forecasts).centre, scale)
         knots, logits = _quantiles(z, samples)
         return replace(bare, knots=knots, logits=logits)

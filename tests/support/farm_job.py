@@ -4,10 +4,11 @@ from qgis.core import QgsLayoutItemLabel, QgsPointXY, QgsProject
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QApplication
 from qgis.utils import iface
-from support.clicks import answer_with_path, click, drawn, idle, inspected, layer, menu
+from support.clicks import answer_with_path, click, drawn, idle, in_sight, inspected, layer, menu
 from support.processing import tree
 
-IN_THE_FIELD = QgsPointXY(500_300, 5_599_800)
+# The middle of a cell, since a click is rounded to a pixel.
+IN_THE_FIELD = QgsPointXY(500_305, 5_599_795)
 
 
 def scenario(driver):
@@ -162,9 +163,7 @@ def get_open_covariates(driver):
     noted["announced"] = form.download.note.text()
     yield drawn()
     noted["height"] = guide.height()
-    noted["in_sight"] = (
-        form.download.note.visibleRegion().boundingRect().height() / form.download.note.height()
-    )
+    noted["in_sight"] = in_sight(form.download.note)
     driver.photograph("guide-download", guide)
     form.download.sources.deselectAllOptions()
     form.download.sources.setCheckedItems([form.download.sources.itemText(at) for at in (0, 1)])

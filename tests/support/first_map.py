@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import qgis.utils
 from qgis.core import QgsApplication, QgsPointXY, QgsProject
@@ -10,7 +11,7 @@ from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QAction, QDialog, QDockWidget, QToolBar
 from qgis.utils import iface
 from support import farm_job, revisit, toolbox
-from support.clicks import Browser, click, click_map, drawn, idle, layer, menu
+from support.clicks import Browser, click, click_map, drawn, idle, in_sight, layer, menu
 from support.desktop import after
 from support.processing import tree
 
@@ -106,7 +107,9 @@ def make_a_map(driver, browser):
     driver.stage = "load"
     yield lambda: not panel.runner.is_running
     yield idle(form.covariates_note)
-    noted["summary"], noted["opened"] = panel.message.text(), list(browser.opened)
+    noted["summary"] = panel.message.text()
+    noted["summary_in_sight"] = in_sight(panel.message)
+    noted["opened"] = [Path(page).read_text("utf-8")[:2000] for page in browser.opened]
     noted["offered_after_run"] = len(form.covariates.rasters())
     group = QgsProject.instance().layerTreeRoot().children()[0]
     noted["group"] = group.name()

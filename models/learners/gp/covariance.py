@@ -174,7 +174,8 @@ class Likelihood:
         changes = np.empty((len(at) - 1, count**2), np.float32)
         linear, similar, near, by_rates, by_metric = *changes[:3], changes[3:5], changes[5:]
         np.multiply(self._products.ravel(), at.linear, out=linear, casting="same_kind")
-        np.multiply(self._unlike, np.float32([[-at.rough], [-at.smooth]]), out=by_rates)
+        rates = np.array([[-at.rough], [-at.smooth]], np.float32)
+        np.multiply(self._unlike, rates, out=by_rates)
         np.exp(np.maximum(by_rates[0] + by_rates[1], -30), out=similar)
         similar *= np.float32(at.similar)
         by_rates *= similar

@@ -50,9 +50,9 @@ class Neighbours:
                 smoothed = sums / (shrinkage + weights.sum(axis=1, keepdims=True))
                 error = np.square(residuals[tried] - smoothed).sum()
                 options.append((error, count, reach, float(shrinkage)))
-        error, *best = min(options)
+        error, count, reach, shrink = min(options)
         is_useful = error < (1 - _LEAST_GAIN) * np.square(residuals[tried]).sum()
-        return cls(xy, residuals, *best) if is_useful else None
+        return cls(xy, residuals, count, reach, shrink) if is_useful else None
 
     @cached_property
     def _tree(self) -> KDTree:

@@ -141,9 +141,9 @@ def _grow(cells: Cells, target: Target, settings: Settings, run: Run) -> ExtraTr
     numbers = range(settings["trees"] or min(count, _MOST_TREES))
 
     def batch(first: int) -> list[tuple[Trees, Array]]:
-        random = np.random.default_rng([run.seed, first])
-        rows = random.choice(len(cells), drawn, replace=False)
-        jittered = matrix[rows] + jitter * (random.random((drawn, len(jitter)), np.float32) - 0.5)
+        rng = np.random.default_rng([run.seed, first])
+        rows = rng.choice(len(cells), drawn, replace=False)
+        jittered = matrix[rows] + jitter * (rng.random((drawn, len(jitter)), np.float32) - 0.5)
         grower = Grower(jittered, target.take(rows), rules)
         return list(grower.grow(numbers[first : first + _TREES_PER_BATCH], alone))
 

@@ -52,7 +52,7 @@ def _precision(sites: TrainingSites, covariance: Covariance) -> type:
 
 def _between(one: TrainingSites, two: TrainingSites, covariance: Covariance, dtype: type) -> Array:
     count = len(one.xy)
-    matrix = (one.columns * covariance.linear).astype(dtype) @ two.columns.T
+    matrix: Array = (one.columns * covariance.linear).astype(dtype) @ two.columns.T
     matrix += 1
     similarity = CovariateKernel(two.columns, covariance.rough, covariance.smooth)
     correlated = similarity.matrix(in_blocks(one.columns, LANES), count)
