@@ -22,7 +22,7 @@ dependencies:
   - pyogrio>=0.9
   - pyproj>=3.6
   - pystac-client>=0.8
-  - python-calamine>=0.3
+  - python-calamine>=0.5,<0.13
   - rasterio>=1.4
   - scikit-learn>=1.5
   - scipy>=1.11

@@ -114,7 +114,7 @@ def attributes(dem, folder, names, fill="Sink Removal"):
     made = {name for tool in steps for name in tool.outputs.values()}
     found = {name: read(folder, name) for name in names if name in made}
     if curved:
-        # SAGA 8's own two take half of the pure second derivatives; see docs/terrain.md.
+        # SAGA 8's own two take half of the pure second derivatives; see terrain_agreement.py.
         tangent = np.tan(np.radians(found["slope"]))
         tangent[tangent == 0] = np.nan
         found |= {

@@ -1,6 +1,19 @@
 """Usage: terrain_agreement.py [FOLDER]. Prints how `terrain` agrees with SAGA, and with itself.
 
-SAGA's grids are kept in FOLDER, and used again by the next run.
+SAGA's grids are kept in FOLDER, and used again by the next run. `terrain` differs from SAGA 8.5
+on purpose in these places:
+
+- Plan and profile curvature: SAGA takes half of the two pure second derivatives and all of the
+  mixed one, so a cone's value changes with the direction. The published formulas give 1/r.
+- Level cells: SAGA has no aspect, and a general curvature of 0 also on a symmetric peak.
+- Edges: in SAGA a missing neighbour counts as level in the convergence index, openness has holes,
+  and in Böhner's indices water runs along the edge. Here the slope goes on, and water leaves.
+- Flats: Sink Removal leaves some rivers to end on flats, and Wang & Liu's default slope of 0.1°
+  buries plains that are flatter. Here they are filled level, and always drained.
+- `twi` on level ground: SAGA keeps tan β at 1e-7 or more, and Scorpan β at 0.1°.
+- Horizons: SAGA takes the nearest cell at steps of one cell width, so its diagonals are off.
+- Base level: SAGA stops at a change of 1 m, which leaves it lower than a fixed number of sweeps.
+- Böhner's heights: SAGA also smooths where suction did not act.
 """
 
 import sys

@@ -1,19 +1,36 @@
 """Keeping BLAS to one thread."""
 
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
 from .shared_setting import SharedSetting
 
 
+class _Controller(ThreadpoolController):
+    def _find_libraries_with_dl_iterate_phdr(self) -> None:
+        """Old releases of threadpoolctl wait for the GIL here while they hold the loader's lock.
+
+        QGIS then freezes if another thread imports a library, or PROJ throws an exception.
+        """
+        if sys.platform != "linux":
+            super()._find_libraries_with_dl_iterate_phdr()
+            return
+        mapped = re.findall(rb" (/.+\.so[^/\n]*)$", Path("/proc/self/maps").read_bytes(), re.M)
+        for path in dict.fromkeys(mapped):
+            self._make_controller_from_path(os.fsdecode(path))
+
+
 @lru_cache(1)
 def _thread_pools(modules_loaded: int) -> ThreadpoolController:
     """Finding the libraries takes 25 ms, so it is repeated only after an import."""
-    return ThreadpoolController()
+    return _Controller()
 
 
 def _limit(api: str) -> Callable[[], object]:

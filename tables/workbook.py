@@ -78,6 +78,7 @@ def _load(source: VectorSource, feedback: Feedback) -> list[_Sheet]:
         sheets = []
         for name in [source.layer] if source.layer else names or book.sheet_names:
             feedback.check()
+            # Releases after 0.12 are to skip merged cells unless asked, hence the cap on them.
             content = book.get_sheet_by_name(name)
             rows = content.to_python(nrows=HEAD_ROWS)
             head = [[label(cell) for cell in row if cell and type(cell) is str] for row in rows]

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy import ndimage
 from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
 
 from ...core.arrays import Array
+from ...core.blas import single_threaded_blas
 from ...core.run import Run
 from .patches import grow_small_patches, merge_small_patches
 
@@ -141,5 +141,5 @@ def _sample(features: Array, seed: int) -> Array:
 def _k_means(sample: Array, count: int, seed: int, tries: int) -> KMeans:
     distinct = len(np.unique(sample, axis=0))
     # On several threads its sums, and so its result, would depend on their timing.
-    with threadpool_limits(1, "openmp"):
+    with single_threaded_blas():
         return KMeans(min(count, distinct), n_init=tries, random_state=seed % 2**32).fit(sample)

@@ -40,7 +40,7 @@ def run_desktop(module, folder, environment=os.environ):
     paths = [p for p in environment["PYTHONPATH"].split(os.pathsep) if "profiles" not in p]
     environment = environment | {"QT_QPA_PLATFORM": "xcb", "PYTHONPATH": os.pathsep.join(paths)}
     environment.pop("QGIS_CUSTOM_CONFIG_PATH", None)
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     noted = folder / "noted.json"
     (folder / "output.txt").write_text(result.stdout + result.stderr)
     assert noted.exists(), result.stderr[-6000:]
@@ -89,7 +89,7 @@ class Driver:
         try:
             if self._until():
                 self._until, self._since = next(self._steps), time.monotonic()
-            elif time.monotonic() - self._since > 600:
+            elif time.monotonic() - self._since > 300:
                 self._steps.throw(TimeoutError(self.stage))
         except StopIteration:
             self._quit()
