@@ -31,7 +31,7 @@ def measure(folder, shapes, crs=CRS, grid_crs=CRS, transform=TRANSFORM, threads=
 
 
 def centres(transform=TRANSFORM):
-    return (np.reshape(part, SHAPE) for part in xy(transform, *np.indices(SHAPE)))
+    return (np.reshape(part, SHAPE) for part in xy(transform, *np.indices(SHAPE).reshape(2, -1)))
 
 
 def degrees(crs, x, y):

@@ -8,3 +8,4 @@ from scorpan.dependencies.libraries import Libraries
 libraries = Libraries(Path(os.environ["SCORPAN_BARE_PROFILES"], "profiles", "default"))
 libraries.load()
 os.environ["SCORPAN_LIBRARIES"] = str(libraries.root)
+os.environ["PYTHONPATH"] += "".join(f"{os.pathsep}{folder}" for folder in libraries.folders())
