@@ -75,9 +75,9 @@ def rows(folder):
             sum(ours),
             scaled,
             sum(theirs),
-            2,
+            10,
         )
-        yield Row(f"{work}: the validation and the fit", ours[0], peer, theirs[0])
+        yield Row(f"{work}: the validation and the fit", ours[0], peer, theirs[0], 2)
         yield Row(f"{work}: the map", ours[1], scaled, theirs[1])
         errors = [error(folder / name, truth) for name in ("ours.tif", "r.tif")]
         yield Row(f"{work}: the map's true error", errors[0], peer, errors[1], unit="RMSE")

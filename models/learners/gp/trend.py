@@ -18,8 +18,9 @@ from .scaling import Scaling, from_blocks
 # The centres that stand for the values which an absent covariate may take.
 _BACKGROUND = 512
 
-# Exact for 8 covariates. With more, the integrand is still so smooth that only rounding is left.
-_MOST_NODES = 4
+# Gauss-Legendre nodes and weights on [0, 1], exact for 8 covariates. With more, the integrand is
+# still so smooth that only rounding is left.
+_QUADRATURE = ((np.polynomial.legendre.leggauss(4) + np.array([[1], [0]])) / 2).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,10 @@ class CovariateTrend:
         features, blocks = self.scaling.features, self.scaling.blocks(cells)
         columns, weights = self.kernel.columns, self.weights[:, output].copy()
         players, owners = np.unique(features.owners[columns], return_inverse=True)
-        count = np.clip((len(players) + 1) // 2, 1, _MOST_NODES)
-        nodes, shares = np.polynomial.legendre.leggauss(count)
-        quadrature = np.array([(nodes + 1) / 2, shares / 2], np.float32)
         curved = np.zeros((len(blocks), len(players), LANES), np.float32)
         _shapley(
             *(blocks.take(columns, 1), *self.kernel.compact, owners),
-            *(self._when_absent.take(players, 1), weights, quadrature, curved),
+            *(self._when_absent.take(players, 1), weights, _QUADRATURE, curved),
         )
         usual, slopes = self._background.mean(axis=0, dtype=np.float64), self.slopes[:, output]
         values = features.by_covariate((from_blocks(blocks, len(cells)) - usual) * slopes)
@@ -132,7 +130,9 @@ def _shapley(
     """
     width, players = centres.shape[1], absent.shape[1]
     gaps = np.empty(players * LANES, np.float32)
-    before = np.empty(players * LANES, np.float32)
+    before = np.empty(4 * players * LANES, np.float32)
+    t0, t1, t2, t3 = quadrature[0]
+    w0, w1, w2, w3 = quadrature[1]
     for block in range(len(blocks)):
         for centre in range(len(centres)):
             for player in range(players):
@@ -141,18 +141,27 @@ def _shapley(
                 x, z = load(blocks, (block * width + column) * LANES), centres[centre, column]
                 gap, at = if_greater(x, z, x - z, z - x), owners[column] * LANES
                 store(gaps, at, load(gaps, at) + gap * (gap * smooth[column] + rough[column]))
-            for player in range(players):
-                at = player * LANES
-                store(gaps, at, decay(load(gaps, at)) - absent[centre, player])
 
-            for node in range(quadrature.shape[1]):
-                t, product = quadrature[0, node], broadcast(quadrature[1, node] * weights[centre])
-                for player in range(players):
-                    gap = load(gaps, player * LANES)
-                    store(before, player * LANES, product * gap)
-                    product = product * (gap * t + absent[centre, player])
-                product = broadcast(1.0)
-                for player in range(players - 1, -1, -1):
-                    at, to = player * LANES, (block * players + player) * LANES
-                    store(out, to, load(out, to) + load(before, at) * product)
-                    product = product * (load(gaps, at) * t + absent[centre, player])
+            # The four nodes go side by side, so that their products stay in registers.
+            weight = broadcast(weights[centre])
+            p0, p1, p2, p3 = weight * w0, weight * w1, weight * w2, weight * w3
+            for player in range(players):
+                at, a = player * LANES, absent[centre, player]
+                gap = decay(load(gaps, at)) - a
+                store(gaps, at, gap)
+                store(before, 4 * at, p0)
+                store(before, 4 * at + LANES, p1)
+                store(before, 4 * at + 2 * LANES, p2)
+                store(before, 4 * at + 3 * LANES, p3)
+                p0, p1 = p0 * (gap * t0 + a), p1 * (gap * t1 + a)
+                p2, p3 = p2 * (gap * t2 + a), p3 * (gap * t3 + a)
+            p0 = p1 = p2 = p3 = broadcast(1.0)
+            for player in range(players - 1, -1, -1):
+                at, to = player * LANES, (block * players + player) * LANES
+                gap, a = load(gaps, at), absent[centre, player]
+                others = load(before, 4 * at) * p0 + load(before, 4 * at + LANES) * p1
+                others = others + load(before, 4 * at + 2 * LANES) * p2
+                others = others + load(before, 4 * at + 3 * LANES) * p3
+                store(out, to, load(out, to) + gap * others)
+                p0, p1 = p0 * (gap * t0 + a), p1 * (gap * t1 + a)
+                p2, p3 = p2 * (gap * t2 + a), p3 * (gap * t3 + a)
