@@ -16,12 +16,13 @@ from scorpan.core.errors import Cancelled, ScorpanError
 from scorpan.core.feedback import Feedback
 from scorpan.core.run import Run
 from scorpan.models.learners.base import Target
-from scorpan.models.learners.gp import covariance, learner, trend, weights
+from scorpan.models.learners.gp import covariance, learner, weights
 from scorpan.models.learners.gp.covariance import Hyperparameters, Likelihood, TrainingSites
 from scorpan.models.learners.gp.learner import GaussianProcess
 from scorpan.models.learners.gp.neighbours import Neighbours
 from scorpan.models.learners.gp.newton import newton_minimum
 from scorpan.models.learners.gp.relevance import Shares
+from scorpan.models.learners.gp.scaling import from_blocks
 from scorpan.models.learners.gp.trees import KrigedTrees
 
 ONE_THREAD = Run(threads=1)
@@ -206,12 +207,21 @@ def test_irrelevant_covariates_count_for_little():
     assert rmse(fit(GaussianProcess, cells, y, smooth=True), new, truth) > 0.7
 
 
-def test_few_quadrature_nodes_are_enough_for_many_covariates(monkeypatch):
+def test_few_quadrature_nodes_are_enough_for_many_covariates():
+    """Twelve nodes are exact for 24 covariates."""
     cells, y, _ = survey(200, width=24)
-    model = fit(GaussianProcess, cells, y)
-    few = model.trend.explain(cells, 0)[0]
-    monkeypatch.setattr(trend, "_MOST_NODES", 12)
-    np.testing.assert_allclose(few, model.trend.explain(cells, 0)[0], atol=1e-4)
+    fitted = fit(GaussianProcess, cells, y).trend
+    curved = replace(fitted, slopes=0 * fitted.slopes)
+    kernel, absent, some = curved.kernel, curved._when_absent, cells.take(slice(20))
+    apart = np.abs(from_blocks(curved.scaling.blocks(some), 20)[:, None] - kernel.centres)
+    gaps = np.exp(-apart * (kernel.rough + kernel.smooth * apart), dtype=float) - absent
+    exact = 0
+    for node, share in zip(*np.polynomial.legendre.leggauss(12), strict=True):
+        factors = absent + (node + 1) / 2 * gaps
+        others = factors.prod(axis=2, keepdims=True) / factors
+        exact += share / 2 * curved.weights[:, 0] @ (gaps * others)
+    assert np.abs(exact).max() > 0.1
+    np.testing.assert_allclose(curved.explain(some, 0)[0], exact, atol=1e-4)
 
 
 def test_shapley_values_are_the_mean_gain_over_every_order_of_covariates():
