@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from .base import Algorithm, ByValue, Group, TableOutput
 from .base.horizons import CARBON, COMPACT_HORIZONS, DENSITY_ESTIMATE, DENSITY_FIELD, STOCK_EXTENT
 from .shared import REJECTED
@@ -16,7 +18,7 @@ class CarbonStock(Algorithm):
         *COMPACT_HORIZONS,
         *CARBON,
         DENSITY_FIELD,
-        DENSITY_ESTIMATE,
+        replace(DENSITY_ESTIMATE, advanced=False),
         *STOCK_EXTENT,
         TableOutput(
             "OUTPUT",

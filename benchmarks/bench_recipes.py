@@ -1,31 +1,27 @@
-"""The two papers' recipes from samples to maps, on all cores. They have no single peer."""
+"""The two papers' recipes through `mapsoil`, to a million cells on all cores. They have no peer."""
 
-from harness import Row, seconds
+from harness import Row, clock
 from region import Region
 
 from scorpan import jobs
+from scorpan.core.feedback import Feedback
+
+# The target, the sites and the covariates.
+SIZES = {"pittman": ("stock_t_ha", 144, 34), "beucher": ("acid", 5885, 14)}
+
+
+def stages(region, recipe, target, sites, **options):
+    """The seconds up to the explanation, and those after it began."""
+    given = {"samples": region.samples(sites), "covariates": region.layers, "target": target}
+    times = [clock()]
+    feedback = Feedback(info=lambda text: text.startswith("Explaining") and times.append(clock()))
+    jobs.mapsoil(**given, **options, recipe=recipe, output=region.folder / "run", feedback=feedback)
+    return times[1] - times[0], clock() - times[1]
 
 
 def rows(folder):
-    region = Region(folder / "few", 1000, 34, seed=50)
-    survey = {"samples": region.samples(144), "covariates": region.layers, "explain": False}
-
-    def first():
-        jobs.mapsoil(**survey, target="stock_t_ha", recipe="pittman", output=folder / "first")
-
-    work = "first recipe, 144 sites and 34 covariates, to the decile spread of a million cells"
-    yield Row(work, seconds(first, repeats=1))
-
-    region = Region(folder / "many", 1000, 14, seed=90)
-    model = {"model": folder / "second.scorpan", "covariates": region.layers}
-    samples = region.samples(5885)
-
-    def second():
-        jobs.train(**model, samples=samples, target="acid", recipe="beucher")
-
-    def mapped():
-        jobs.predict(**model, output=folder / "class.tif", members=folder / "members.tif")
-
-    work = "second recipe, 5,885 sites and 14 covariates: selection, and 60 trials per model"
-    yield Row(work, seconds(second, repeats=1, warm_up=False))
-    yield Row("second recipe, its three maps of a million cells", seconds(mapped, 1, warm_up=False))
+    for recipe, (target, sites, width) in SIZES.items():
+        stages(Region(folder / f"warm-{recipe}", 40, 4), recipe, target, 60, trials=0)
+        mapping, explaining = stages(Region(folder / recipe, 1000, width), recipe, target, sites)
+        work = f"{recipe}, {sites:,} sites and {width} covariates"
+        yield Row(f"{work}: explaining", explaining, "training and mapping", mapping, 1)

@@ -15,6 +15,11 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if whole else f"{value:.3g}"
 
 
+def rounded(value: float) -> str:
+    """Three significant digits also of a large number, for a total that is no more certain."""
+    return number(float(f"{value:.3g}"))
+
+
 def count(how_many: int, noun: str, plural: str = "") -> str:
     return f"{how_many:,} {noun if how_many == 1 else plural or noun + 's'}"
 

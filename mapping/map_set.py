@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.grid import HECTARE
 from ..core.run import Run
-from ..core.text import number
+from ..core.text import number, rounded
 from ..rasters.preview import read_preview
 from ..rasters.stack import Stack, open_stack
 from ..rasters.styles import scale_limits, write_style
@@ -45,12 +45,13 @@ class MapSet:
         model, level = self.outcome.trained.model, self.options.level
         if self.sums.total is None or not (total := map_total(model, self.sums.total, level)):
             return []
+        value, lower, upper = map(rounded, (total.value, total.lower, total.upper))
         said = (
-            f"The total on the {number(total.area_ha)} ha mapped is {number(total.value)} "
-            f"{total.unit} ({level:.0%} interval: {number(total.lower)} to {number(total.upper)})."
+            f"The total on the {number(total.area_ha)} ha mapped is {value} {total.unit} "
+            f"({level:.0%} interval: {lower} to {upper})."
         )
         if total.trusted is not None:
-            said += f" With the suspect values trusted it is {number(total.trusted)} {total.unit}."
+            said += f" With the suspect values trusted it is {rounded(total.trusted)} {total.unit}."
         return [said]
 
     def _above_threshold(self) -> list[str]:

@@ -189,6 +189,11 @@ def test_a_known_variogram_is_recovered():
     name, fitted = fit_variogram(EmpiricalVariogram(lags, spherical, np.full(14, 99)))
     assert (name, fitted[1:]) == ("spherical", pytest.approx((0.2, 0.7, 500), rel=0.04))
 
+    # Noisy close pairs must not lift a flat variogram.
+    flat = EmpiricalVariogram(lags, np.append(3, np.ones(13)), np.append(30, np.full(13, 900)))
+    name, fitted = fit_variogram(flat)
+    assert (name, fitted[1:]) == ("pure nugget", pytest.approx((1, 1, 0), abs=0.01))
+
     # Along a straight slope the semivariance is half the squared rise.
     x = np.arange(200.0)
     lags, semivariances, pairs = variogram_of(np.column_stack([x, 0 * x]), 3 * x)

@@ -6,10 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from qgis.core import Qgis, QgsProcessingOutputDefinition
+from qgis.core import (
+    Qgis,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingOutputDefinition,
+)
 from qgis.PyQt.QtCore import QCoreApplication, QTranslator
 from qgis.PyQt.QtSvg import QSvgRenderer
-from support.processing import ROOT, algorithm, new_context
+from support.processing import ROOT, algorithm, new_context, run
 
 from scorpan import jobs
 from scorpan.algorithms.base.parameter import Request
@@ -219,3 +224,11 @@ def test_the_generated_files_are_current(tmp_path, monkeypatch):
         assert (ROOT / "resources/workflows" / file).read_bytes() == (tmp_path / file).read_bytes()
     assert (ROOT / "docs/tools.md").read_text("utf-8") == reference()
     assert {"Make the Map", "Bulk density (g/cm³)", "Cancelled."} <= set(source_texts())
+
+
+def test_a_refusal_says_where_the_dialog_has_its_parameter(tmp_path):
+    feedback = QgsProcessingFeedback()
+    given = {"SAMPLES": ROOT / "resources/meuse/samples.gpkg", "TARGET": "om", "OUTPUT": tmp_path}
+    with pytest.raises(QgsProcessingException):
+        run("mapsoil", feedback=feedback, COMPOSITION=True, **given)
+    assert "MORE_TARGETS is 'More targets', under Advanced Parameters." in feedback.textLog()

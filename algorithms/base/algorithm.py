@@ -1,6 +1,7 @@
 """The base of every algorithm. A subclass only declares itself; its file's name is its id."""
 
 import os
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -134,7 +135,7 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> dict[str, Any]:
         request, job_feedback = Request(self, values, context), as_feedback(feedback)
         outputs = [parameter for parameter in self.parameters if isinstance(parameter, Output)]
-        with _refusals():
+        with _refusals(self.parameters, job_feedback):
             if self._refusal:
                 raise self._refusal
             job, paths = in_python_thread(self.job), _arguments(outputs, request)
@@ -210,11 +211,14 @@ def _refuse_to_overwrite(inputs: Sequence[str], outputs: Iterable[str]) -> None:
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def _refusals(parameters: Sequence[Parameter], feedback: Feedback) -> Iterator[None]:
     """QGIS shows its own exception as one sentence, and any other with a traceback."""
     try:
         yield
     except ScorpanError as error:
+        for parameter in parameters:
+            if parameter.name in re.findall(r"\w+", str(error)):
+                feedback.info(parameter.whereabouts())
         raise QgsProcessingException(str(error)) from None
     except Cancelled:
         raise QgsProcessingException(tr("Cancelled.")) from None

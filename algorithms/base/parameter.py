@@ -66,6 +66,12 @@ class Parameter:
         """The job's name for it."""
         return self.name.lower() + "_" * iskeyword(self.name.lower())
 
+    def whereabouts(self) -> str:
+        """Refusals name parameters as scripts do, and a dialog shows only their labels."""
+        plain = tr("In the tool's dialog, {} is '{}'.")
+        folded = tr("In the tool's dialog, {} is '{}', under Advanced Parameters.")
+        return (folded if self.advanced else plain).format(self.name, tr(self.label))
+
     def definitions(self) -> list[QgsProcessingParameterDefinition]:
         """QGIS's parameters for this one argument."""
         return [self.definition()]

@@ -76,6 +76,10 @@ def fit_variogram(empirical: EmpiricalVariogram) -> tuple[str, FittedVariogram]:
             variances, misfit = nnls(design, weights * semivariances / unit)
             fits.append((round(misfit, 9), reach, name, *unit * variances))
     _, reach, name, nugget, partial = min(fits)
+    if not partial:  # Without any rise, the shortest lags deserve no more weight than the others.
+        nugget = float(np.average(semivariances, weights=pairs))
+        flat = FittedVariogram(lambda lags: np.full(len(lags), nugget), nugget, nugget, 0.0)
+        return "pure nugget", flat
     return name, FittedVariogram(
         lambda lags: nugget + partial * _MODELS[name](lags / reach), nugget, nugget + partial, reach
     )

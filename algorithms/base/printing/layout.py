@@ -126,16 +126,17 @@ def _divide(
         frame.setBottom(frame.bottom() - _STRIP - 2)
         top, left = body.bottom() - _STRIP, frame.left() + 2 * _COLUMN
         width = (body.right() - left) / max(insets, 1)
-        boxes = [QRectF(left + at * width, top, width, _STRIP - 18) for at in range(insets)]
+        boxes = [QRectF(left + at * width, top + 16, width, _STRIP - 18) for at in range(insets)]
         boxes = [box.adjusted(_GAP, 0, 0, 0) for box in boxes]
-        scale = QRectF(body.right() - _COLUMN, body.bottom() - 15, _COLUMN, 12)
+        scale = QRectF(body.right() - _COLUMN, top, _COLUMN, 12)
         return frame, scale, QRectF(frame.left(), top, 2 * _COLUMN, _STRIP), boxes
     frame.setRight(frame.right() - _COLUMN - _GAP)
     left, height = body.right() - _COLUMN, min(_COLUMN / aspect * 0.6 + 14, 78 / max(insets, 1.3))
-    scale = QRectF(left, frame.bottom() - 12, _COLUMN, 12)
-    top = scale.top() - insets * (height + 4)
-    boxes = [QRectF(left, top + at * (height + 4), _COLUMN, height) for at in range(insets)]
-    return frame, scale, QRectF(left, frame.top(), _COLUMN, top - 4 - frame.top()), boxes
+    top = frame.bottom() - insets * (height + 4)
+    boxes = [QRectF(left, top + at * (height + 4) + 4, _COLUMN, height) for at in range(insets)]
+    # Below an inset it would pass for the inset's scale.
+    scale = QRectF(left, top - 12, _COLUMN, 12)
+    return frame, scale, QRectF(left, frame.top(), _COLUMN, scale.top() - 4 - frame.top()), boxes
 
 
 def _add_inset(page: Page, role: str, layer: QgsMapLayer, view: Any, box: QRectF) -> None:
