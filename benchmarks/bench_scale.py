@@ -49,8 +49,9 @@ def rows(folder):
         times = [f"{short:.1f} s", f"{long:.1f} s", f"{long / short:.1f}×"]
         yield [tool, *times, f"{memory:.0f} MB", gain]
 
-    jobs.train(**survey, model=model)
-    for tool, parameters in cases(Region(folder / "tenth", 837, LAYERS), model).items():
+    tenth = Region(folder / "tenth", 837, LAYERS)
+    jobs.train(**survey | {"samples": tenth.samples(144), "covariates": tenth.layers}, model=model)
+    for tool, parameters in cases(tenth, model).items():
         if "MODEL" in parameters:
             fewer = {"MAX_CELLS": 100_000} if tool == "explain" else {}
             work = f"{tool}, default recipe, a smaller map"

@@ -14,6 +14,7 @@ from ...core.grid import Grid
 from ...core.state import State, checked, require
 from ..suspects import Suspects
 from ..validation.spatial_folds import tree_of
+from .applicability import nearest
 from .format_1 import rebuilt_from_format_1
 from .intervals import Distribution, ErrorModel, Forecasts, Loadings
 from .process import ErrorProcess
@@ -21,6 +22,7 @@ from .process import ErrorProcess
 # By how much an interval widens with the relative variance of its own variance. Student's t would
 # give 0.46 at 90 %, but the Laplace approximation understates that variance.
 _WIDENING = 0.8
+_MOST_FOR_BRUTE_FORCE = 1000
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class Uncertainty:
 
     def distances(self, xy: Array) -> Array:
         """To the nearest site."""
-        return self._tree.query(xy)[0]
+        if len(self.sites) > _MOST_FOR_BRUTE_FORCE:
+            return self._tree.query(xy)[0]
+        return nearest(xy - self.sites[0], self.sites - self.sites[0])
 
     @cached_property
     def _tree(self) -> KDTree:

@@ -18,7 +18,7 @@ from ...core.band import Band
 from ...core.blas import single_threaded_blas
 from ...core.cells import Cells
 from ...core.kernel import kernel
-from ...core.lanes import LANES, broadcast, in_blocks, load, store
+from ...core.lanes import LANES, broadcast, if_greater, in_blocks, load, store
 from ...core.state import State, checked, require
 from ..learners.gp.kernels import decay
 from .basis import TrendBasis
@@ -29,6 +29,8 @@ from .groups import SampleGroups, group_labels
 # Blobs with their blocks' own variance would make a lumpy zone; a little wider they join up.
 _WIDENING = 1.25
 _MOST_SAMPLES = 20_000
+# Past this exponent a correlation counts as exactly 0, so that skipping it changes no bit.
+_NEGLIGIBLE = 16.0
 
 
 class BlockKriging(NamedTuple):
@@ -147,9 +149,10 @@ class ErrorProcess:
 
     @cached_property
     def _bells(self) -> tuple[Array, Array]:
-        """The groups' centres, and their covariances with a point as (group, length, 4).
+        """The groups' centres, and their covariances with a point as (group, length, 5).
 
-        Those are height × exp(−a Δx² − b Δy² − c Δx Δy), with lags in the longest length.
+        Those are height × exp(−a Δx² − b Δy² − c Δx Δy), with lags in the longest length. The last
+        number is a squared lag beyond which the exponent is past `_NEGLIGIBLE` in any direction.
         """
         lengths, blobs = self.components.lengths, self.groups.blobs
         unit = lengths.max(initial=1.0)
@@ -157,9 +160,12 @@ class ErrorProcess:
         determinant = np.maximum((base + xx) * (base + yy) - xy**2, base**2)
         heights = self.components.spatial * base / np.sqrt(determinant)
         rates = np.array([base + yy, base + xx, -2 * xy + 0 * base]) / (2 * determinant)
+        widest = base + (xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)
         return (
             np.ascontiguousarray(self.groups.centres / unit, np.float32),
-            np.ascontiguousarray(np.dstack([heights, *rates]), np.float32),
+            np.ascontiguousarray(
+                np.dstack([heights, *rates, 2.1 * _NEGLIGIBLE * widest]), np.float32
+            ),
         )
 
 
@@ -221,25 +227,32 @@ def _explained(
         for function in range(functions):
             store(terms, function * LANES, load(basis, (block * functions + function) * LANES))
         x, y = load(places, 2 * block * LANES), load(places, (2 * block + 1) * LANES)
+        xs, ys = places[block]
+        west, south, eastmost, northmost = xs.min(), ys.min(), xs.max(), ys.max()
         for group in range(len(centres)):
             east, north, total = x - centres[group, 0], y - centres[group, 1], broadcast(0.0)
+            gap = max(west - centres[group, 0], centres[group, 0] - eastmost, 0) ** 2
+            gap += max(south - centres[group, 1], centres[group, 1] - northmost, 0) ** 2
             for length in range(bells.shape[1]):
+                if gap > bells[group, length, 4]:
+                    continue
                 exponent = east * (east * bells[group, length, 1] + north * bells[group, length, 3])
                 exponent = exponent + north * north * bells[group, length, 2]
-                total = total + decay(exponent) * bells[group, length, 0]
+                correlation = if_greater(exponent, _NEGLIGIBLE, 0.0, decay(exponent))
+                total = total + correlation * bells[group, length, 0]
             store(terms, (functions + group) * LANES, total)
         explained = broadcast(0.0)
-        # Two rows at a time, so that their sums do not wait for each other.
-        for first in range(0, size, 2):
-            second = min(first + 1, size - 1)
-            one = two = broadcast(0.0)
-            for column in range(second + 1):
+        # Four rows at a time, so that their sums do not wait for each other.
+        for first in range(0, size, 4):
+            last = min(first + 3, size - 1)
+            second, third = min(first + 1, last), min(first + 2, last)
+            a = b = c = d = broadcast(0.0)
+            for column in range(last + 1):
                 term = load(terms, column * LANES)
-                one, two = (
-                    one + term * whitener[first, column],
-                    two + term * whitener[second, column],
-                )
-            explained = explained + one * one * (1.0 if first >= functions else -1.0)
-            if second > first:
-                explained = explained + two * two * (1.0 if second >= functions else -1.0)
+                a, b = a + term * whitener[first, column], b + term * whitener[second, column]
+                c, d = c + term * whitener[third, column], d + term * whitener[last, column]
+            for offset, whitened in enumerate((a, b, c, d)):
+                if first + offset < size:
+                    sign = 1.0 if first + offset >= functions else -1.0
+                    explained = explained + whitened * whitened * sign
         store(out, block * LANES, explained)
