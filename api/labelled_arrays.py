@@ -11,7 +11,7 @@ from affine import Affine
 
 from ..core.arrays import Array
 from ..core.band import Band
-from ..core.crs import parse_crs
+from ..core.crs import WGS84, parse_crs
 from ..core.errors import ScorpanError
 from ..core.grid import Grid
 from ..rasters.source import ArraySource
@@ -130,7 +130,7 @@ def _crs(array: "xr.DataArray", axes: tuple[str, str], parent: Any) -> str | Non
         ):
             return pyproj.CRS.from_cf(variables[key].attrs).to_wkt()
     stated = array.attrs.get("crs") or parent.attrs.get("crs")
-    stated = stated or ("EPSG:4326" if axes[0].lower().startswith("lon") else None)
+    stated = stated or (WGS84 if axes[0].lower().startswith("lon") else None)
     return parse_crs(str(stated)).to_wkt() if stated else None
 
 

@@ -9,6 +9,8 @@ import pyproj
 from .arrays import Array
 from .errors import ScorpanError
 
+WGS84 = "EPSG:4326"
+
 
 @lru_cache(64)
 def parse_crs(crs: str) -> Any:
@@ -50,6 +52,17 @@ def reproject(x: Array, y: Array, source: str | None, target: str | None) -> tup
         moved = _transformer(source, target).transform(np.ravel(x)[0], np.ravel(y)[0])
         return np.full(np.shape(x), moved[0]), np.full(np.shape(y), moved[1])
     return _transformer(source, target).transform(x, y)
+
+
+def reproject_shapes(shapes: Any, source: str | None, target: str | None) -> Any:
+    """Vertex by vertex, of one geometry or an array of them."""
+    import shapely
+
+    if same_crs(source, target):
+        return shapes
+    return shapely.transform(
+        shapes, lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], source, target))
+    )
 
 
 @lru_cache(64)

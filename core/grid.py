@@ -10,7 +10,7 @@ from affine import Affine
 from rasterio.windows import Window
 
 from .arrays import Array
-from .crs import horizontal, parse_crs, reproject, same_crs, unit_size
+from .crs import WGS84, horizontal, parse_crs, reproject, same_crs, unit_size
 from .text import number
 
 Bounds = tuple[float, float, float, float]
@@ -182,7 +182,7 @@ class Grid:
 
         def span(down: float, across: float) -> Array:
             ends = (self.coordinates(rows + s * down, columns + s * across) for s in (-0.5, 0.5))
-            start, end = (reproject(x, y, self.crs, "EPSG:4326") for x, y in ends)
+            start, end = (reproject(x, y, self.crs, WGS84) for x, y in ends)
             return np.asarray(pyproj.Geod(ellps="WGS84").inv(*start, *end)[2])
 
         return span(0, 1), span(1, 0)
@@ -205,7 +205,7 @@ def _is_true_to_scale(grid: Grid) -> bool:
 @lru_cache(64)
 def _equal_area_plane(grid: Grid) -> str:
     centre = grid.coordinates(np.array([grid.height / 2]), np.array([grid.width / 2]))
-    longitude, latitude = np.ravel(reproject(*centre, grid.crs, "EPSG:4326")).round(3)
+    longitude, latitude = np.ravel(reproject(*centre, grid.crs, WGS84)).round(3)
     conversion = pyproj.crs.coordinate_operation.LambertAzimuthalEqualAreaConversion
     base = horizontal(parse_crs(grid.crs).geodetic_crs)
     return pyproj.crs.ProjectedCRS(conversion(latitude, longitude), geodetic_crs=base).to_wkt()

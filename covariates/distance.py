@@ -11,7 +11,14 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.band import Band
-from ..core.crs import horizontal, parse_crs, reproject, same_crs, unit_size
+from ..core.crs import (
+    horizontal,
+    parse_crs,
+    reproject,
+    reproject_shapes,
+    same_crs,
+    unit_size,
+)
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.grid import Bounds, Grid
@@ -144,9 +151,7 @@ def _outlines(shapes: Array, crs: str | None, grid: Grid) -> Array:
         near = shapely.clip_by_rect(polygons, *_widened(grid.bounds(crs)))
         shapes = _in_pieces(_single_parts(near), crs)
     polygons = shapes[shapely.get_dimensions(shapes) == 2]
-    moved = shapely.transform(
-        polygons, lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], crs, grid.crs))
-    )
+    moved = reproject_shapes(polygons, crs, grid.crs)
     ends = _segments(shapely.normalize(_single_parts(in_grid_longitudes(moved, grid, crs))))
     return np.stack(grid.plane_position(ends[..., 0], ends[..., 1]), axis=-1)
 

@@ -13,11 +13,10 @@ from pyproj.crs import ProjectedCRS
 from pyproj.crs.coordinate_operation import LambertAzimuthalEqualAreaConversion
 
 from ..core.arrays import Array
-from ..core.crs import parse_crs, reproject, unit_size
+from ..core.crs import WGS84, parse_crs, reproject, reproject_shapes, unit_size
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.grid import Bounds, Grid, describe_grid
-from ..tables.datums import WGS84
 from .extent import covering
 from .mask import Mask, is_given, is_raster, open_mask, read_polygons
 from .outline import Outline, OutlineMask, convex_hull
@@ -197,9 +196,7 @@ class _Boundary:
         return replace(self, source=replace(self.source, crs=crs), crs=crs)
 
     def shapes_in(self, crs: str | None) -> Array:
-        return shapely.transform(
-            self.shapes, lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], self.crs, crs))
-        )
+        return reproject_shapes(self.shapes, self.crs, crs)
 
     def widened(self, metres: float, plane: str | None) -> "_Boundary":
         """A raster stays as it is."""

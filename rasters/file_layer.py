@@ -14,7 +14,7 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from ..core.arrays import Array
-from ..core.crs import parse_crs
+from ..core.crs import WGS84, parse_crs
 from ..core.errors import ScorpanError
 from ..core.grid import Grid
 from .layer import Declaration, Layer
@@ -138,7 +138,7 @@ def _stated_crs(dataset: Any) -> str | None:
     in_degrees = re.search(r"degrees?[_ ]?e(ast)?\b|\blongitude\b", axes)
     west, south, east, north = map(abs, dataset.bounds)
     fits = max(west, east) < 365 and max(south, north) < 95 and not dataset.transform.is_identity
-    return "EPSG:4326" if in_degrees and fits else None
+    return WGS84 if in_degrees and fits else None
 
 
 def _stamps(files: Sequence[str]) -> list[object]:

@@ -10,12 +10,12 @@ import shapely
 from rasterio.windows import Window
 
 from ..core.arrays import Array
-from ..core.crs import parse_crs, reproject
+from ..core.crs import WGS84, parse_crs, reproject, reproject_shapes
 from ..core.grid import Grid
 from ..core.kernel import kernel
 from .shapes import in_grid_longitudes
 
-_EARTH, _DEGREES = pyproj.Geod(ellps="WGS84"), "EPSG:4326"
+_EARTH = pyproj.Geod(ellps="WGS84")
 _AREA_NODES = 129
 # Zones may overlap without limit, so they are taken in batches of about this many cells.
 _CELLS_AT_ONCE = 300_000
@@ -61,18 +61,15 @@ class PolygonZones:
             polygons = shapely.segmentize(
                 polygons, np.maximum(step, shapely.length(polygons) / 1000)
             )
-        if _is_on_earth(crs):
             x, y, ring_of, ring_owner = _vertices(polygons, owner)
-            sizes = _ring_areas(*reproject(x, y, crs, _DEGREES), ring_of)
+            sizes = _ring_areas(*reproject(x, y, crs, WGS84), ring_of)
             self.areas = np.abs(np.bincount(ring_owner, sizes, len(shapes)))
         else:
             metres = Grid.over((0, 0, 1, 1), crs).cell_size[0]
             self.areas = np.bincount(owner, shapely.area(polygons), len(shapes)) * metres**2
 
         with np.errstate(invalid="ignore"):
-            moved = shapely.transform(
-                polygons, lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], crs, grid.crs))
-            )
+            moved = reproject_shapes(polygons, crs, grid.crs)
             parts, part_of = shapely.get_parts(
                 in_grid_longitudes(moved, grid, crs), return_index=True
             )
@@ -117,7 +114,7 @@ class CellAreas:
         if _is_on_earth(grid.crs):
             step = 0.01
             centre, below, beside = (
-                reproject(*grid.coordinates(rows + down, columns + across), grid.crs, _DEGREES)
+                reproject(*grid.coordinates(rows + down, columns + across), grid.crs, WGS84)
                 for down, across in ((0, 0), (step, 0), (0, step))
             )
             south, _, height = _EARTH.inv(*centre, *below)

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..core.arrays import Array
 from ..core.band import Band
-from ..core.crs import parse_crs, reproject
+from ..core.crs import WGS84, parse_crs, reproject
 from ..core.grid import Grid
 from ..rasters.styles import Style
 from .figures import GREY, INK, draw_maps, draw_scale_bar, map_shape, panels, svg
@@ -65,8 +65,8 @@ def _draw_north(ax: Any, grid: Grid) -> None:
     if grid.crs is None or parse_crs(grid.crs).geodetic_crs is None:
         return
     x, y = grid.coordinates(np.array([grid.height / 2]), np.array([grid.width / 2]))
-    longitude, latitude = reproject(x, y, grid.crs, "EPSG:4326")
-    below = reproject(longitude, latitude - 0.001, "EPSG:4326", grid.crs)
+    longitude, latitude = reproject(x, y, grid.crs, WGS84)
+    below = reproject(longitude, latitude - 0.001, WGS84, grid.crs)
     angle = 0.0 if grid.is_geographic else math.atan2((x - below[0])[0], (y - below[1])[0])
     ax.annotate(
         "N ↑",

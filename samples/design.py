@@ -8,7 +8,7 @@ from ..core.arrays import Array
 from ..core.blas import single_threaded_blas
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
-from ..core.grid import Grid
+from ..core.grid import HECTARE, Grid
 from ..core.run import Run
 from ..core.text import count as counted
 from ..rasters.stack import Stack
@@ -75,7 +75,7 @@ def design_sample(
             chosen, strata, shares = stratified_sample(
                 free.values, free.cost, categorical, count, search
             )
-        hectares = pool.free_count * CellAreas(stack.grid).of(free.cells[chosen]) / 10_000
+        hectares = pool.free_count * CellAreas(stack.grid).of(free.cells[chosen]) / HECTARE
         fields = {"stratum": strata + 1, "weight": shares * hectares}
     if cost:
         fields["cost"] = free.cost[chosen]

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from ..core.arrays import Array
-from ..core.crs import parse_crs, reproject
+from ..core.crs import WGS84, parse_crs, reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.grid import Grid
@@ -15,7 +15,6 @@ from ..core.text import count
 from ..rasters.area import fitting_crs
 from ..tables.axes import Axes, find_axes, find_pairs
 from ..tables.coordinates import Coordinates, disagreement, read_coordinates
-from ..tables.datums import WGS84
 from ..tables.read import read_table
 from ..tables.source import VectorLike
 from ..tables.table import Table, points

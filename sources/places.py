@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import pyproj
 
+from ..core.crs import WGS84
 from ..core.grid import Bounds, Grid, padded
 
 
@@ -16,7 +17,7 @@ def widened(grid: Grid, metres: float) -> Grid:
 def degree_boxes(grid: Grid) -> list[Bounds]:
     """One box, or one on each side of 180°."""
     # PROJ notices a pole or 180° within the bounds.
-    to_degrees = pyproj.Transformer.from_crs(grid.crs, "EPSG:4326", always_xy=True)
+    to_degrees = pyproj.Transformer.from_crs(grid.crs, WGS84, always_xy=True)
     west, south, east, north = to_degrees.transform_bounds(*grid.bounds(), densify_pts=500)
     spans = [(west, east)] if west < east else [(west, 180.0), (-180.0, east)]
     return [(first, south, last, north) for first, last in spans]

@@ -16,7 +16,7 @@ from pystac_client import ItemSearch
 from pystac_client.stac_api_io import StacApiIO
 
 from ..core.arrays import Array
-from ..core.crs import reproject
+from ..core.crs import WGS84, reproject_shapes
 from ..core.feedback import Feedback
 from ..core.grid import Bounds, Grid
 from .cache import cache_entry, store
@@ -138,10 +138,7 @@ class _Choice:
         west, _, east, _ = shapely.bounds(shapely.get_parts(granule.footprint)).T
         if (east - west > 180).any():  # Not cut at 180°, it runs the other way round the world.
             return np.empty(0, int)
-        outline = shapely.transform(
-            shapely.segmentize(granule.footprint, 0.2),
-            lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], "EPSG:4326", self._crs)),
-        )
+        outline = reproject_shapes(shapely.segmentize(granule.footprint, 0.2), WGS84, self._crs)
         # The buffer closes the cut in a footprint across 180°.
         return self._probes.query(outline.buffer(1), "intersects")
 

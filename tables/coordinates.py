@@ -8,13 +8,13 @@ import pyproj
 import shapely
 
 from ..core.arrays import Array
-from ..core.crs import parse_crs, reproject
+from ..core.crs import WGS84, parse_crs, reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.text import count, number
 from .angles import Angles, read_angles
 from .axes import Axes, Pair, find_pairs, find_wkt, parse_name
-from .datums import WGS84, crs_field, crs_in_names, in_one_crs, in_one_zone
+from .datums import crs_field, crs_in_names, in_one_crs, in_one_zone
 from .labels import label, words
 from .table import Table, points
 

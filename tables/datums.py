@@ -9,15 +9,13 @@ import pandas as pd
 import pyproj
 
 from ..core.arrays import Array
-from ..core.crs import parse_crs, reproject
+from ..core.crs import WGS84, parse_crs, reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.text import tally_in_words
 from .axes import Axes
 from .labels import label, words
 from .table import Table
-
-WGS84 = "EPSG:4326"
 
 _CRS_FIELD = re.compile(r"\b(datum|crs|srs|epsg|srid|coord[a-z]* sys(tem)?)\b")
 _MOST_SYSTEMS = 100

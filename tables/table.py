@@ -11,7 +11,7 @@ import pandas as pd
 import shapely
 
 from ..core.arrays import Array
-from ..core.crs import reproject, same_crs
+from ..core.crs import reproject_shapes
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.text import count
@@ -57,11 +57,7 @@ class Table:
         return not shapely.is_missing(self.geometry).all()
 
     def geometry_in(self, crs: str | None) -> Array:
-        if same_crs(self.crs, crs):
-            return self.geometry
-        return shapely.transform(
-            self.geometry, lambda xy: np.column_stack(reproject(xy[:, 0], xy[:, 1], self.crs, crs))
-        )
+        return reproject_shapes(self.geometry, self.crs, crs)
 
     def field(self, field: str) -> str:
         """The field's name as the table spells it; see `find_field`."""

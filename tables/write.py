@@ -13,13 +13,12 @@ import pandas as pd
 import shapely
 
 from ..core.arrays import Array
-from ..core.crs import same_crs
+from ..core.crs import WGS84, same_crs
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.staging import PathLike, destination
 from ..core.text import fit_for_xml
 from .axes import find_axes, find_wkt
-from .datums import WGS84
 from .numbers import is_number
 from .source import TEXT_SUFFIXES
 from .table import Table, free_name
@@ -193,7 +192,7 @@ def _write_layer(path: Path, table: Table, driver: str) -> None:
                 shapely.to_wkb(table.geometry) if spatial else None,
                 [values for values, _ in fields],
                 names,
-                field_mask=[missing for _, missing in fields],
+                field_mask=[missing if missing.any() else None for _, missing in fields],
                 driver=driver,
                 geometry_type=_geometry_type(table.geometry) if spatial else None,
                 crs=table.crs if spatial else None,

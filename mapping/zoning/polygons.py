@@ -8,9 +8,8 @@ import shapely
 from rasterio.features import shapes
 
 from ...core.arrays import Array
-from ...core.crs import parse_crs
+from ...core.crs import WGS84, parse_crs
 from ...core.errors import ScorpanError
-from ...tables.datums import WGS84
 from ...tables.table import Table, free_name
 from .delineation import Zoning
 
