@@ -75,9 +75,9 @@ def prepare(tool, folder, down, across, side):
 
 
 def measure(tool, warm_up, parameters):
-    getattr(jobs, tool)(**warm_up)
+    getattr(jobs, tool)(**warm_up, feedback=Feedback().quiet())
     asked = [time.perf_counter()]
-    feedback = Feedback(is_cancelled=lambda: asked.append(time.perf_counter()))
+    feedback = Feedback(is_cancelled=lambda: asked.append(time.perf_counter())).quiet()
     start = clock()
     getattr(jobs, tool)(**parameters, threads=2, feedback=feedback)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

@@ -35,6 +35,8 @@ from .validation.splits import random_folds
 _EXTRA_FOLDS = 5
 # Trials see four fifths of the samples, and many are stopped early.
 _FITS_PER_TRIAL = 0.5
+# A large network that wins the search says nothing of the other trials, which are mostly small.
+_MOST_PER_TRIAL_AND_SAMPLE = 5e5
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,8 @@ class Trained:
         """As `Model.operations`, but `train` counts every round of validation and tuning."""
         once = self.model.operations(len(self.target), learner)
         rounds = len(np.unique(self.tested.fit)) + (not self.folds.is_holdout)
-        fits = rounds * (1 + _FITS_PER_TRIAL * self.plan.recipe.trials)
-        return once._replace(train=once.train * fits)
+        trial = min(_FITS_PER_TRIAL * once.train, _MOST_PER_TRIAL_AND_SAMPLE * len(self.target))
+        return once._replace(train=rounds * (once.train + trial * self.plan.recipe.trials))
 
     @property
     def mapped(self) -> str:

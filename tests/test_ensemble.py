@@ -24,7 +24,7 @@ from scorpan.core.run import Run
 from scorpan.core.scales import PAPER_SIZES
 from scorpan.models.combiner import Floor
 from scorpan.models.learners.agnostic_shap import agnostic_shap
-from scorpan.models.learners.base import Attribution, Target
+from scorpan.models.learners.base import Attribution, Operations, Target
 from scorpan.models.learners.onnx_graph import finish
 from scorpan.models.learners.registry import LEARNERS
 from scorpan.models.plan import make_plan
@@ -225,3 +225,11 @@ def test_every_learner_counts_more_operations_for_explaining_than_for_predicting
         train_all, predict, explain = trained.operations(name)
         assert 0 < predict < explain
         assert train_all >= 4 * trained.model.operations(COUNT).train
+
+
+def test_a_costly_winner_does_not_make_every_trial_count_as_costly(survey, monkeypatch):
+    plain = train(*survey, ["rf"])
+    monkeypatch.setattr(type(plain.model), "operations", lambda *_: Operations(1e10, 1, 1))
+    recipe = replace(plain.plan.recipe, trials=60)
+    tuned = replace(plain, plan=replace(plain.plan, recipe=recipe))
+    assert 1 < tuned.operations().train / plain.operations().train < 2

@@ -120,7 +120,7 @@ class NetworkLearner(Learner):
         forward = members * (100 + 0.01 * self.network.work)
         train = epochs * samples * members * (400 + 0.25 * self.network.work)
         return Operations(
-            train, forward, len(self.references) * members * (70 + 0.017 * self.network.work)
+            train, forward, len(self.references) * members * (70 + 0.025 * self.network.work)
         )
 
     def diagnostics(self) -> State:

@@ -1,14 +1,19 @@
-"""Time and peak memory of `interpolate` and `managementzones` as their input grows. Linux only."""
+"""Time and peak memory of the farm and profile tools as their input grows. Linux only."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from bench_interfaces import write_horizons
 from raster_growth import apart, measure
+from region import CRS as REGION_CRS
+from region import Region
 from scipy import ndimage
 
 from scorpan.tests.support.farm import survey
 from scorpan.tests.support.files import CRS, write_raster
+
+SIDES = {"1 million cells": 1000, "10 million cells": 3163}
 
 
 def points(folder, tracks):
@@ -26,10 +31,28 @@ def maps(folder, side):
     return {"maps": path, "output": folder / "zones.gpkg"}
 
 
+def fractions(folder, side):
+    shares = np.random.default_rng(0).uniform(5, 45, (2, 1, side, side)).astype(np.float32)
+    sand, clay = (
+        write_raster(folder / f"{name}.tif", share, tiled=True)
+        for name, share in zip(("sand", "clay"), shares, strict=True)
+    )
+    return {"sand": sand, "clay": clay, "output": folder / "texture.tif"}
+
+
+def profiles(folder, side):
+    region = Region(folder / str(side), side, 6)
+    fields = {"profile_field": "id", "top_field": "top", "bottom_field": "bottom", "fields": "soc"}
+    inputs = {"input": write_horizons(region, 200), "crs": REGION_CRS, "covariates": region.layers}
+    return inputs | fields | {"depths": "0,30,60", "output": region.folder / "profiles"}
+
+
 if __name__ == "__main__":
     for tool, prepare, sizes in (
         ("interpolate", points, {"100,000 points": 129, "1,000,000 points": 408}),
-        ("managementzones", maps, {"1 million cells": 1000, "10 million cells": 3163}),
+        ("managementzones", maps, SIDES),
+        ("textureclass", fractions, SIDES),
+        ("mapprofiles", profiles, SIDES),
     ):
         with tempfile.TemporaryDirectory() as folder:
             warm_up = apart(prepare, Path(folder), 50)
