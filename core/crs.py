@@ -1,7 +1,7 @@
 """Coordinate systems. A CRS travels as WKT, x is always the easting, and `None` fits any CRS."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pyproj
@@ -10,6 +10,7 @@ from .arrays import Array
 from .errors import ScorpanError
 
 WGS84 = "EPSG:4326"
+ELLIPSOID = pyproj.Geod(ellps="WGS84")
 
 
 @lru_cache(64)
@@ -18,6 +19,11 @@ def parse_crs(crs: str) -> Any:
         return pyproj.CRS.from_user_input(crs)
     except pyproj.exceptions.CRSError as error:
         raise ScorpanError(f"'{crs[:60]}' is no known CRS; give one like EPSG:4326.") from error
+
+
+def is_on_earth(crs: str | None) -> TypeGuard[str]:
+    """False without a CRS, and for a local one that has no datum."""
+    return bool(crs) and parse_crs(crs).geodetic_crs is not None
 
 
 def horizontal(crs: Any) -> Any:

@@ -10,7 +10,16 @@ from affine import Affine
 from rasterio.windows import Window
 
 from .arrays import Array
-from .crs import WGS84, horizontal, parse_crs, reproject, same_crs, unit_size
+from .crs import (
+    ELLIPSOID,
+    WGS84,
+    horizontal,
+    is_on_earth,
+    parse_crs,
+    reproject,
+    same_crs,
+    unit_size,
+)
 from .text import number
 
 Bounds = tuple[float, float, float, float]
@@ -183,7 +192,7 @@ class Grid:
         def span(down: float, across: float) -> Array:
             ends = (self.coordinates(rows + s * down, columns + s * across) for s in (-0.5, 0.5))
             start, end = (reproject(x, y, self.crs, WGS84) for x, y in ends)
-            return np.asarray(pyproj.Geod(ellps="WGS84").inv(*start, *end)[2])
+            return np.asarray(ELLIPSOID.inv(*start, *end)[2])
 
         return span(0, 1), span(1, 0)
 
@@ -196,7 +205,7 @@ def describe_grid(grid: Grid) -> str:
 
 @lru_cache(64)
 def _is_true_to_scale(grid: Grid) -> bool:
-    if grid.crs is None or parse_crs(grid.crs).geodetic_crs is None:
+    if not is_on_earth(grid.crs):
         return True
     middle = np.ravel(grid._ground_metres(np.array([grid.height / 2])))
     return not (grid.is_geographic or (np.abs(middle / grid._nominal_metres - 1) > 0.01).any())

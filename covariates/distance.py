@@ -11,14 +11,7 @@ from rasterio.windows import Window
 
 from ..core.arrays import Array
 from ..core.band import Band
-from ..core.crs import (
-    horizontal,
-    parse_crs,
-    reproject,
-    reproject_shapes,
-    same_crs,
-    unit_size,
-)
+from ..core.crs import horizontal, parse_crs, reproject, reproject_shapes, same_crs, unit_size
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.grid import Bounds, Grid

@@ -14,12 +14,12 @@ from ..core.crs import reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.grid import Grid
+from ..core.kdtree import tree_of
 from ..core.limits import check_limit
 from ..core.run import Run
 from ..core.runs import find_run
 from ..core.text import count, tally_in_words
 from ..models.validation.audit import Audit
-from ..models.validation.spatial_folds import tree_of
 from ..rasters.cells import sample_cells
 from ..rasters.preview import read_preview
 from ..rasters.source import RasterLike, as_source

@@ -8,12 +8,12 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.cells import Cells, Needs
 from ..core.errors import ScorpanError
+from ..core.kdtree import tree_of
 from ..core.run import Run
 from ..core.text import count, tally_in_words
 from ..models.training import BASELINE, ENSEMBLE, Trained
 from ..models.uncertainty.assessment import SCORED_LEVEL
 from ..models.validation.metrics import Scores, class_scores, regression_scores
-from ..models.validation.spatial_folds import tree_of
 from ..samples.observations import read_observations
 from ..tables.read import read_table
 from ..tables.source import VectorLike

@@ -13,12 +13,13 @@ from ..core.arrays import Array
 from ..core.band import Band
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
+from ..core.kdtree import tree_of
 from ..core.limits import check_limit
 from ..core.run import Run
 from ..core.text import count, number, tally_in_words
 from ..covariates.sensors.kriging import LocalKriging
 from ..covariates.sensors.outliers import find_outliers
-from ..covariates.sensors.readings import Readings, find_tracks, search_tree
+from ..covariates.sensors.readings import Readings, find_tracks
 from ..covariates.sensors.variogram import fit_variogram
 from ..rasters.area import MapArea
 from ..rasters.tiles import Tile, run_tiles
@@ -192,7 +193,7 @@ def _refuse_sparse(readings: Readings, subject: str) -> None:
     places = readings.places
     _refuse_few(len(places), subject)
     if len(places) < _MOST_SAMPLES:
-        spacing = np.median(search_tree(places).query(places, [2])[0])
+        spacing = np.median(tree_of(places).query(places, [2])[0])
         if spacing > _SAMPLE_SPACING:
             raise ScorpanError(
                 f"{subject} {count(len(places), 'place')} about {number(spacing)} m apart, "

@@ -10,13 +10,13 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.cells import Cells
+from ..core.kdtree import tree_of
 from ..core.run import Run
 from ..core.state import State, checked, require
 from .learners.base import Target
 from .learners.features import Features
 from .learners.forest.grow import Grower, Rules
 from .learners.forest.predict import mean_of_trees
-from .validation.spatial_folds import tree_of
 from .validation.splits import random_folds
 
 # In robust standard deviations of the residuals: where suspicion starts, and where `confine` ends.

@@ -8,12 +8,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import shapely
 from affine import Affine
-from pyproj import Geod
 from pyproj.crs import ProjectedCRS
 from pyproj.crs.coordinate_operation import LambertAzimuthalEqualAreaConversion
 
 from ..core.arrays import Array
-from ..core.crs import WGS84, parse_crs, reproject, reproject_shapes, unit_size
+from ..core.crs import (
+    ELLIPSOID,
+    WGS84,
+    is_on_earth,
+    parse_crs,
+    reproject,
+    reproject_shapes,
+    unit_size,
+)
 from ..core.errors import ScorpanError
 from ..core.feedback import LOGGED, Feedback
 from ..core.grid import Bounds, Grid, describe_grid
@@ -109,7 +116,7 @@ def surroundings(x: Array, y: Array, grid: Grid) -> Mask:
 
 def fitting_crs(x: Array, y: Array, crs: str | None) -> str | None:
     """`crs` if its lengths are true at these points; else UTM, or an equal-area plane on them."""
-    if crs is None or parse_crs(crs).geodetic_crs is None:
+    if not is_on_earth(crs):
         return crs
     known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     ends = known[[pick(along[known]) for along in (x, y) for pick in (np.argmin, np.argmax)]]
@@ -118,7 +125,7 @@ def fitting_crs(x: Array, y: Array, crs: str | None) -> str | None:
     places = reproject(x, y, crs, WGS84)
     if not parse_crs(crs).is_geographic:
         moved = (reproject(x + east, y + north, crs, WGS84) for east, north in np.eye(2))
-        metres = np.array([Geod(ellps="WGS84").inv(*places, *end)[2] for end in moved])
+        metres = np.array([ELLIPSOID.inv(*places, *end)[2] for end in moved])
         errors = np.abs(metres / unit_size(crs) - 1).max(axis=0)
         if np.median(errors) <= 0.01 and errors.max() <= 0.05:
             return crs

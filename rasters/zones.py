@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import pyproj
 import shapely
 from rasterio.windows import Window
 
 from ..core.arrays import Array
-from ..core.crs import WGS84, parse_crs, reproject, reproject_shapes
+from ..core.crs import ELLIPSOID, WGS84, is_on_earth, parse_crs, reproject, reproject_shapes
 from ..core.grid import Grid
 from ..core.kernel import kernel
 from .shapes import in_grid_longitudes
 
-_EARTH = pyproj.Geod(ellps="WGS84")
 _AREA_NODES = 129
 # Zones may overlap without limit, so they are taken in batches of about this many cells.
 _CELLS_AT_ONCE = 300_000
@@ -55,7 +53,7 @@ class PolygonZones:
         self.grid = grid
         crs = crs or grid.crs
         polygons, owner = _polygons(shapes)
-        if _is_on_earth(crs):
+        if is_on_earth(crs):
             # An edge that is straight in one CRS is curved in another.
             step = 0.01 if parse_crs(crs).is_geographic else 1000
             polygons = shapely.segmentize(
@@ -111,14 +109,14 @@ class CellAreas:
         )
         rows, columns = np.meshgrid(self._rows, self._columns, indexing="ij")
         self._nodes = np.full(rows.shape, math.prod(grid.cell_size))
-        if _is_on_earth(grid.crs):
+        if is_on_earth(grid.crs):
             step = 0.01
             centre, below, beside = (
                 reproject(*grid.coordinates(rows + down, columns + across), grid.crs, WGS84)
                 for down, across in ((0, 0), (step, 0), (0, step))
             )
-            south, _, height = _EARTH.inv(*centre, *below)
-            east, _, width = _EARTH.inv(*centre, *beside)
+            south, _, height = ELLIPSOID.inv(*centre, *below)
+            east, _, width = ELLIPSOID.inv(*centre, *beside)
             areas = height * width * np.abs(np.sin(np.radians(south - east))) / step**2
             self._nodes = np.where(np.isfinite(areas), areas, self._nodes)
 
@@ -140,10 +138,6 @@ def _between(values: Array, nodes: Array, wanted: Array) -> Array:
     place = np.interp(wanted, nodes, np.arange(len(nodes)))
     before, past = place.astype(np.int64), place[:, None] % 1
     return values[before] * (1 - past) + values[np.minimum(before + 1, len(nodes) - 1)] * past
-
-
-def _is_on_earth(crs: str | None) -> bool:
-    return crs is not None and parse_crs(crs).geodetic_crs is not None
 
 
 def _polygons(shapes: Array) -> tuple[Array, Array]:
@@ -170,7 +164,7 @@ def _ring_areas(longitudes: Array, latitudes: Array, ring_of: Array) -> Array:
     """Signed, so that holes count against their polygon."""
     cuts = np.flatnonzero(np.diff(ring_of)) + 1
     rings = zip(np.split(longitudes, cuts), np.split(latitudes, cuts), strict=True)
-    return np.array([_EARTH.polygon_area_perimeter(*ring)[0] for ring in rings if len(ring[0])])
+    return np.array([ELLIPSOID.polygon_area_perimeter(*ring)[0] for ring in rings if len(ring[0])])
 
 
 @kernel

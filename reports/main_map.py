@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..core.arrays import Array
 from ..core.band import Band
-from ..core.crs import WGS84, parse_crs, reproject
+from ..core.crs import WGS84, is_on_earth, reproject
 from ..core.grid import Grid
 from ..rasters.styles import Style
 from .figures import GREY, INK, draw_maps, draw_scale_bar, map_shape, panels, svg
@@ -62,7 +62,7 @@ def _draw_coordinates(ax: Any, grid: Grid, width: float, height: float) -> None:
 
 def _draw_north(ax: Any, grid: Grid) -> None:
     """True north at the map's middle. A local grid has none."""
-    if grid.crs is None or parse_crs(grid.crs).geodetic_crs is None:
+    if not is_on_earth(grid.crs):
         return
     x, y = grid.coordinates(np.array([grid.height / 2]), np.array([grid.width / 2]))
     longitude, latitude = reproject(x, y, grid.crs, WGS84)

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from ..core.arrays import Array
-from ..core.crs import parse_crs, reproject, same_crs, unit_size
+from ..core.crs import is_on_earth, parse_crs, reproject, same_crs, unit_size
 from ..core.errors import ScorpanError
 from ..core.grid import Bounds, Grid
 from ..core.options import listed, option
@@ -98,7 +98,7 @@ def _bounds(area: MaskLike, raster: Grid | None, crs: str | None) -> tuple[Bound
     if not len(x):
         raise ScorpanError(f"The area '{name}' has no geometry; give points, polygons or a raster.")
     own_crs = own_crs or crs
-    if not own_crs or parse_crs(own_crs).geodetic_crs is None:
+    if not is_on_earth(own_crs):
         raise ScorpanError(f"The area '{name}' has no place on Earth without a CRS; set CRS.")
     check_coordinates(x, y, own_crs, name)
     plane = crs if crs and parse_crs(crs).is_projected else str(fitting_crs(x, y, own_crs))

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyproj
 import shapely
 
 from ..core.arrays import Array
-from ..core.crs import WGS84, parse_crs, reproject
+from ..core.crs import ELLIPSOID, WGS84, parse_crs, reproject
 from ..core.errors import ScorpanError
 from ..core.feedback import Feedback
 from ..core.text import count, number
@@ -127,7 +126,7 @@ def read_coordinates(table: Table, axes: Axes, feedback: Feedback) -> Coordinate
 def disagreement(table: Table, used: Coordinates, other: Coordinates, feedback: Feedback) -> Array:
     """The rows in which two pairs with a CRS lie further apart than their rounding explains."""
     ends = (reproject(pair.x, pair.y, pair.crs, WGS84) for pair in (used, other))
-    metres = np.asarray(pyproj.Geod(ellps="WGS84").inv(*next(ends), *next(ends))[2])
+    metres = np.asarray(ELLIPSOID.inv(*next(ends), *next(ends))[2])
     apart = metres > _SAME_PLACE_METRES + max(used.precision, other.precision)
     if apart.any():
         row = np.nanargmax(metres)

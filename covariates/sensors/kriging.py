@@ -13,8 +13,9 @@ from scipy.spatial import KDTree
 
 from ...core.arrays import Array
 from ...core.feedback import Feedback
+from ...core.kdtree import tree_of
 from ...core.kernel import REORDER, kernel
-from .readings import Readings, first_of_each, search_tree
+from .readings import Readings, first_of_each
 from .variogram import NestedVariogram
 
 _NEIGHBOURS = 80
@@ -51,7 +52,7 @@ class LocalKriging:
         x, y, values = (np.bincount(bins, v) / counts for v in (*readings.xy.T, readings.values))
         tracks = readings.take(first_of_each(bins)).tracks
         means = Readings(np.column_stack([x, y]), values, tracks)
-        tree = search_tree(means.xy)
+        tree = tree_of(means.xy)
         radii = tree.query(means.xy[:: len(x) // 500 + 1], [min(_NEIGHBOURS, len(x))])[0]
         step = max(_STEP * np.percentile(radii, 20), side)
         limits = readings.values.min(), readings.values.max()

@@ -4,7 +4,8 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.feedback import Feedback
-from .readings import Readings, first_of_each, search_tree
+from ...core.kdtree import tree_of
+from .readings import Readings, first_of_each
 
 GLOBAL, LOCAL, DROPOUT = "global outlier", "local outlier", "zero or negative"
 
@@ -64,7 +65,7 @@ def _local_median_and_sd(
     some = readings.take(kept)
     bins = some.bins(readings.resolution)
     voters = some.take(first_of_each(bins))
-    tree, count = search_tree(voters.xy), min(_NEIGHBOURS, len(voters))
+    tree, count = tree_of(voters.xy), min(_NEIGHBOURS, len(voters))
     medians, deviations = np.empty((2, len(voters)))
     for first in range(0, len(voters), _CHUNK):
         feedback.check()

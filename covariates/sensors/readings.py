@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from ...core.arrays import Array
+from ...core.kdtree import tree_of
 from ...core.kernel import kernel
 
 _PROBES, _PROBE_NEIGHBOURS = 1000, 64
@@ -47,7 +47,7 @@ class Readings:
         That is twice the median distance to a reading, from places among the readings.
         """
         places = self.places
-        rng, tree = np.random.default_rng(0), search_tree(places)
+        rng, tree = np.random.default_rng(0), tree_of(places)
         probes = places[rng.integers(len(places), size=_PROBES)]
         reach = tree.query(probes, [min(_PROBE_NEIGHBOURS, len(places))])[0]
         probes += reach * rng.uniform(-1, 1, probes.shape)
@@ -59,10 +59,6 @@ class Readings:
         if by_track and self.tracks is not None:
             return pd.factorize(bins * (self.tracks.max() + 1) + self.tracks)[0]
         return bins
-
-
-def search_tree(xy: Array) -> KDTree:
-    return KDTree(xy, balanced_tree=False, compact_nodes=False)
 
 
 def _place_numbers(xy: Array) -> Array:

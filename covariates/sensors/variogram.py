@@ -7,8 +7,9 @@ from scipy.optimize import nnls
 
 from ...core.arrays import Array
 from ...core.feedback import Feedback
+from ...core.kdtree import tree_of
 from ...models.uncertainty.variogram import EmpiricalVariogram, FittedVariogram
-from .readings import Readings, search_tree
+from .readings import Readings
 
 _ANCHORS, _PARTNERS, _THINNING = 4000, 10, 5
 _FEWEST_PAIRS = 30
@@ -112,7 +113,7 @@ def _pairs(readings: Readings, feedback: Feedback) -> tuple[Array, Array]:
     anchors, sample, partners = np.sort(order[:_ANCHORS]), order[::-1], []
     while len(sample) > _PARTNERS:
         feedback.check()
-        nearest = search_tree(readings.xy[sample]).query(readings.xy[anchors], _PARTNERS)[1]
+        nearest = tree_of(readings.xy[sample]).query(readings.xy[anchors], _PARTNERS)[1]
         partners.append(sample[nearest])
         sample = sample[: len(sample) // _THINNING]
     return np.repeat(anchors, _PARTNERS * len(partners)), np.hstack(partners).ravel()

@@ -11,9 +11,9 @@ from ...core.arrays import Array
 from ...core.band import Band
 from ...core.cells import Cells
 from ...core.grid import Grid
+from ...core.kdtree import tree_of
 from ...core.state import State, checked, require
 from ..suspects import Suspects
-from ..validation.spatial_folds import tree_of
 from .applicability import nearest
 from .format_1 import rebuilt_from_format_1
 from .intervals import Distribution, ErrorModel, Forecasts, Loadings

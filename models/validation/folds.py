@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from ...core.arrays import Array
 from ...core.errors import ScorpanError
 from ...core.feedback import LOGGED, Feedback
+from ...core.kdtree import tree_of
 from ...core.text import number
 from ..learners.base import Target
 from .spatial_folds import (
@@ -17,7 +18,6 @@ from .spatial_folds import (
     clustered_folds,
     distances_across_folds,
     mismatch,
-    tree_of,
 )
 from .splits import holdout, random_folds
 

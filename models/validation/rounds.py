@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.cells import Cells
+from ...core.kdtree import tree_of
 from ...core.run import Run
 from ..combiner import Combiner
 from ..ensemble import Ensemble
@@ -15,7 +16,6 @@ from ..learners.registry import BASELINE, ENSEMBLE
 from ..model import Model
 from ..plan import Plan
 from ..uncertainty.calibration import Calibration
-from .spatial_folds import tree_of
 from .splits import random_folds
 
 _ENOUGH_HELD_OUT = 500

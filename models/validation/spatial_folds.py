@@ -4,19 +4,15 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ...core.arrays import Array
+from ...core.kdtree import tree_of
 
 # Ward's clustering is quadratic, so more sites than this are first gathered around as many seeds.
 _MOST_SEEDS = 2000
 _MOST_QUERIES = 5000
 _CLUSTER_COUNTS = 40
 _SHORTFALL_WEIGHT = 2
-
-
-def tree_of(xy: Array) -> KDTree:
-    return KDTree(xy, balanced_tree=False, compact_nodes=False)
 
 
 def centres_of(xy: Array, label: Array) -> Array:
