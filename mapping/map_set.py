@@ -99,7 +99,9 @@ def write_map_set(
         del formats["members"]
     outputs = {name: one.at(paths[name]) for name, one in formats.items()}
     run.feedback.info(f"Mapping '{model.response.name}'.")
-    sums = make_maps(model, model_stack(outcome), outputs, options, run.part(0, 0.9))
+    sums = make_maps(
+        model, model_stack(outcome), outputs, options, run.part(0, 0.9), with_total=True
+    )
     compared = {}
     # Two members have no spread worth a map, and with many classes a band is no whole member.
     if len(model.ensemble.mapped) > 2 and len(model.response.labels) <= 2:

@@ -75,9 +75,14 @@ def make_maps(
     options: MapOptions,
     run: Run,
     scheduler: str | None = None,
+    *,
+    with_total: bool = False,
 ) -> MapSums:
-    """Fill the outputs, which have the names and bands of `map_formats`."""
-    job = _MapTile(model, stack, tuple(outputs), options, CellAreas(stack.grid))
+    """Fill the outputs, which have the names and bands of `map_formats`.
+
+    The sums behind a stock's total take time, and are made only `with_total`.
+    """
+    job = _MapTile(model, stack, tuple(outputs), options, CellAreas(stack.grid), with_total)
     bands = sum(len(output.bands) for output in outputs.values())
     tiling = model_tiling(model, stack, model.needs("members" in outputs), bands)
     sums = run_tiles(
@@ -156,6 +161,7 @@ class _MapTile:
     names: tuple[str, ...]
     options: MapOptions
     areas: CellAreas
+    with_total: bool
 
     def __call__(self, window: Window, feedback: Feedback) -> Tile | None:
         if not (inside := self.stack.inside(window)).any():
@@ -170,10 +176,12 @@ class _MapTile:
         if not len(cells):
             return Tile({}, {"gaps": gaps})
         areas = self.areas.within(window)[valid]
-        parts = [
-            map_values(self.model, cells.take(chunk), self.names, self.options, areas[chunk])
-            for chunk in ChunkTimer(8192, 32_768).chunks(len(cells), feedback)
-        ]
+        parts = []
+        for chunk in ChunkTimer(8192, 32_768).chunks(len(cells), feedback):
+            summed = areas[chunk] if self.with_total else None
+            parts.append(
+                map_values(self.model, cells.take(chunk), self.names, self.options, summed)
+            )
         values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         images = {name: to_image(values[name], valid) for name in self.names}
         sums = self._sums(cells, values, areas)
